@@ -1,0 +1,24 @@
+# One make run builds everything; each folder lists its own targets in local.am.
+AM_CPPFLAGS = -D_GNU_SOURCE
+AM_CFLAGS = -std=gnu11 $(WARNING_FLAGS) -Wstrict-prototypes -Wmissing-prototypes
+AM_CXXFLAGS = -std=c++20 $(WARNING_FLAGS)
+
+bin_PROGRAMS =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+dist_man_MANS =
+EXTRA_DIST = docs scripts
+CLEANFILES =
+TESTS =
+PHONY_TARGETS =
+
+include src/local.am
+include tools/local.am
+include tests/unit/local.am
+include tests/behaviour/local.am
+include tests/programs/local.am
+include tests/tools/local.am
+include tests/conformance/local.am
+include tests/bench/local.am
+
+.PHONY: $(PHONY_TARGETS)
