@@ -1,0 +1,41 @@
+#include "harness.h"
+
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+pid_t start_child(Body *body)
+{
+    pid_t child = OK(fork());
+    if (child == 0) {
+        body();
+        _exit(EXIT_SUCCESS);
+    }
+    return child;
+}
+
+int wait_status(pid_t child)
+{
+    int status;
+    CHECK_EQ(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)), child);
+    return status;
+}
+
+void join_child(pid_t child)
+{
+    CHECK_EQ(wait_status(child), 0);
+}
+
+void in_child(Body *body)
+{
+    join_child(start_child(body));
+}
+
+void check_killed_by(int signal, pid_t child)
+{
+    CHECK_EQ(wait_status(child) & ~WCOREFLAG, signal);
+}
+
+void *shared_memory(size_t size)
+{
+    return (void *)OK(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+}
