@@ -1,0 +1,98 @@
+// Calls on a disk file in TMPDIR, which no poller can wait for.
+#include "team.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define CACHED_BYTES (8 << 20)
+
+static int file;
+static long block_count;
+
+static void open_scratch_file(void)
+{
+    const char *folder = getenv("TMPDIR");
+    char *path;
+    MUST(asprintf(&path, "%s/workload-XXXXXX", folder && *folder ? folder : P_tmpdir));
+    file = (int)MUST(mkstemp(path));
+    MUST(unlink(path));
+    free(path);
+}
+
+static void write_block(char *block, long size, long number, char stamp)
+{
+    memset(block, stamp, size);
+    CHECK(MUST(pwrite(file, block, size, number * size)) == size);
+}
+
+static void check_block(char *block, long size, long number, char stamp)
+{
+    CHECK(pread(file, block, size, number * size) == size);
+    CHECK(block[0] == stamp && block[size - 1] == stamp);
+}
+
+static void fill_scratch_file(long blocks, long size)
+{
+    char *block = allocate(size, 1);
+    open_scratch_file();
+    block_count = blocks;
+    for (long number = 0; number < blocks; number++)
+        write_block(block, size, number, (char)number);
+    free(block);
+}
+
+static void read_blocks(struct worker *self)
+{
+    char *block = allocate(self->size, 1);
+    for (uint64_t random = self->index; team_running(); count_operation(self)) {
+        random = churn(random, 1);
+        long number = (long)(random >> 32) % block_count;
+        check_block(block, self->size, number, (char)number);
+    }
+    free(block);
+}
+
+static void run_file_read(int threads, long size)
+{
+    fill_scratch_file(CACHED_BYTES / size + 1, size);
+    print_figure("time", team_run(threads, size, read_blocks).time, "ns per read");
+}
+
+static void sync_blocks(struct worker *self)
+{
+    char *block = allocate(self->size, 1);
+    for (; team_running(); count_operation(self)) {
+        write_block(block, self->size, self->index, (char)self->operations);
+        MUST(fsync(file));
+        check_block(block, self->size, self->index, (char)self->operations);
+    }
+    free(block);
+}
+
+static void run_fsync(int threads, long size)
+{
+    fill_scratch_file(threads, size);
+    print_figure("time", team_run(threads, size, sync_blocks).time, "ns per fsync");
+}
+
+static void stat_file(struct worker *self)
+{
+    for (struct stat status; team_running(); count_operation(self))
+        CHECK(fstat(file, &status) == 0 && status.st_size == block_count);
+}
+
+static void run_fstat(int threads, long size)
+{
+    fill_scratch_file(1, 1);
+    print_figure("time", team_run(threads, size, stat_file).time, "ns per call");
+}
+
+const struct workload file_workloads[] = {
+    {"file-read", run_file_read, 0, 16, 3000, "cached reads of SIZE bytes; 0 threads makes none"},
+    {"fsync", run_fsync, 1, 16, 4096, "each thread writes SIZE bytes of one file and syncs it"},
+    {"fstat", run_fstat, 0, 16, 0, "a cheap system call on a descriptor"},
+    {0},
+};

@@ -1,0 +1,49 @@
+"""Every other way of waiting, at three numbers of threads, against kernel threads."""
+
+import tools
+from model import Faster, Figure, Group, Row, Surcharge
+from trial import workload
+
+THREAD_COUNTS = (2, 16, 2000)
+NO_LOSS = Faster(0.95)
+NO_LOSS_BUT_DISPATCH = Surcharge(50, "0.95x native + 50 ns", 0.95)
+
+
+def rust_channels(_name, threads):
+    return lambda trial: trial.run_for_figures(tools.rust_channels(), threads)
+
+
+def rows(name, label, floor=NO_LOSS, key="time", measure=workload, **options):
+    return [Row(f"{name}-{threads}", (Figure(f"{label}, {threads:,} threads", floor, key=key),),
+                measure(name, threads), **options)
+            for threads in THREAD_COUNTS]
+
+
+GROUP = Group("wide", "Other ways of waiting", 3, [
+    *rows("rwlock", "Read-write lock"),
+    *rows("spinlock", "Spin lock"),
+    *rows("timed-mutex", "Timed mutex"),
+    *rows("timed-condvar", "Timed condvar ring"),
+    *rows("timed-semaphore", "Timed semaphore ring"),
+    *rows("timeout", "CPU per expired wait", key="cpu"),
+    *rows("broadcast", "Condvar broadcast"),
+    *rows("cxx-atomic-wait", "C++ atomic::wait ring"),
+    *rows("cxx-semaphore", "C++ semaphore ring"),
+    *rows("cxx-latch", "C++ latch"),
+    *rows("cxx-barrier", "C++ barrier"),
+    *rows("rust-channel", "Rust bounded channel", measure=rust_channels, packages=("rustc",)),
+    *rows("openmp-barrier", "OpenMP barrier"),
+    *rows("printf", "Contended fprintf"),
+    *rows("malloc", "Contended malloc"),
+    *rows("poll", "poll ring"),
+    *rows("select", "select ring"),
+    *rows("epoll", "epoll_wait ring"),
+    *rows("eventfd", "eventfd ring"),
+    *rows("churn", "TCP connection churn"),
+    *rows("transfer", "Large transfers, per 16 KiB"),
+    *rows("file-read", "Cached file read"),
+    *rows("fsync", "Write and fsync"),
+    *rows("getppid", "getppid", NO_LOSS_BUT_DISPATCH),
+    *rows("fstat", "fstat", NO_LOSS_BUT_DISPATCH),
+    *rows("yield", "sched_yield"),
+])
