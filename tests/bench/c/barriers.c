@@ -18,11 +18,12 @@ static void run_barrier(int threads, long size)
     run_meetings(NULL, threads, meet_at_barrier);
 }
 
+static uint64_t arrivals;
+
 static void meet_by_broadcast(const struct worker *self, uint64_t round)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static pthread_cond_t complete = PTHREAD_COND_INITIALIZER;
-    static uint64_t arrivals;
 
     uint64_t everyone = round * self->team_size;
     pthread_mutex_lock(&lock);

@@ -31,7 +31,7 @@ static void take_turns(struct worker *self)
 
 static void run_condvar(int threads, long size)
 {
-    game.my_turn = allocate(threads, sizeof *game.my_turn);
+    game.my_turn = allocate(threads, sizeof(pthread_cond_t));
     for (int i = 0; i < threads; i++)
         MUST_PTHREAD(pthread_cond_init(&game.my_turn[i], NULL));
     print_figure("time", team_run(threads, size, take_turns).time, "ns per hand-over");

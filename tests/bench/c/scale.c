@@ -85,7 +85,8 @@ static void prepare(int threads)
     pthread_t first;
     MUST_PTHREAD(pthread_create(&first, NULL, do_nothing, NULL));
     MUST_PTHREAD(pthread_join(first, NULL));
-    crowd_size = unfinished = threads;
+    crowd_size = threads;
+    unfinished = threads;
     crowd = allocate(threads, sizeof *crowd);
     MUST(sem_init(&all_finished, 0, 0));
     for (int i = 0; i < threads; i++)

@@ -20,7 +20,8 @@ static struct {
     int size;
     worker_body *body;
     pthread_barrier_t gate;
-    atomic_int arrived;
+    atomic_int arrived, started;
+    int64_t warm_up_limit; // written before the first time is due
     // When the window next opens or closes. Whoever swaps in NOT_DUE owns the fields below.
     _Atomic int64_t due;
     bool window_open;
@@ -41,6 +42,11 @@ void team_check_clock(void)
     int64_t due = team.due;
     if (now() < due || !atomic_compare_exchange_strong(&team.due, &due, NOT_DUE))
         return;
+    // Thousands of threads take a while to leave the gate, and seconds if they never block.
+    if (!team.window_open && team.started < team.size && now() < team.warm_up_limit) {
+        team.due = now() + team_window / WARM_UP_SHARE;
+        return;
+    }
     team.closed = take_snapshot();
     if (!team.window_open) {
         team.window_open = true;
@@ -67,9 +73,12 @@ static void *keep_time(void *unused)
 
 void team_work(int index)
 {
-    if (++team.arrived == team.size)
+    if (++team.arrived == team.size) {
+        team.warm_up_limit = now() + team_window;
         team.due = now() + team_window / WARM_UP_SHARE;
+    }
     pthread_barrier_wait(&team.gate);
+    team.started++;
     team.body(&team.workers[index]);
 }
 

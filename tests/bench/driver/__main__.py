@@ -1,8 +1,6 @@
 """Runs the benchmarks on gmpthread, on kernel threads and in Go, and prints Markdown tables."""
 
 import argparse
-import dataclasses
-import fnmatch
 import json
 import os
 import platform
@@ -12,17 +10,13 @@ import sys
 from pathlib import Path
 
 import chart
-import core
-import programs
-import scale
 import tables
 import tools
-import wide
+from groups import select
 from model import ALL_CORES, GO, ONE_CORE, OURS, Failure
 from summary import summarise
 from trial import Trial, find
 
-GROUPS = (core.GROUP, programs.GROUP, scale.GROUP, wide.GROUP)
 CONTENDERS = {"gmpthread": OURS, "native": ALL_CORES, "one-core": ONE_CORE, "go": GO}
 LEGEND = ("Figures are medians, ± half the range. Ratios above 1 favour gmpthread; "
           '"vs native" is against the better of the two native columns.')
@@ -52,21 +46,6 @@ def make_parser():
     add("--load", type=Path, metavar="FILE", help="show saved samples and run nothing")
     add("--svg", type=Path, metavar="FILE", help="draw a bar chart of the ratios")
     return parser
-
-
-def select(names):
-    """The groups, each with those of its rows that the names pick."""
-
-    def picks(name, group, row):
-        return (name == group.name or fnmatch.fnmatchcase(row.name, name)
-                or fnmatch.fnmatchcase(row.name, name + "-[0-9]*"))
-
-    for name in names:
-        if not any(picks(name, group, row) for group in GROUPS for row in group.rows):
-            raise ValueError(f"no group or row is named {name!r}; see --list")
-    return [dataclasses.replace(group, rows=[
-        row for row in group.rows if any(picks(name, group, row) for name in names or ["*"])])
-        for group in GROUPS]
 
 
 def prepare_machine(procs):

@@ -72,7 +72,7 @@ def xz(trial):
 
 
 def sort(trial):
-    path, _, in_order = text_file(1_200_000)
+    path, _, in_order = text_file(800_000)
     output = path.with_suffix(".sorted")
     figures = time_command(trial, "sort", "--parallel=8", "-S", "512M", "-o", output, path)
     expect(take_file(output) == in_order, "the output is not the sorted input")
@@ -101,9 +101,9 @@ GROUP = Group("programs", "Real programs", 3, [
         "default-jdk-headless"),
     row("python", "CPython ring of 200 blocking queues", (Faster(5), Faster(10)), python_ring),
     row("hackbench-sockets", "hackbench -T, sockets", (Faster(1.2), Faster(2)),
-        hackbench("--loops=50"), "rt-tests"),
+        hackbench("-l", 40), "rt-tests"),
     row("hackbench-pipes", "hackbench -T, pipes", (Faster(1.2), Faster(2)),
-        hackbench("--loops=100", "--pipe"), "rt-tests"),
+        hackbench("-l", 100, "-p"), "rt-tests"),
     row("xz", "xz -T8", NO_LOSS, xz, "xz-utils"),
     row("sort", "sort --parallel=8", NO_LOSS, sort),
     row("openmp", "OpenMP parallel loop, 2 threads", NO_LOSS, workload("openmp-loop")),

@@ -10,6 +10,7 @@ from trial import find_number, workload
 MOST_KERNEL_THREADS = 10_000
 KIB_PER_THREAD = 10
 SMALLEST_CROWD = "crowd-1000"
+NEARLY_FLAT = (Growth(3, SMALLEST_CROWD), Growth(1.5, SMALLEST_CROWD))
 
 
 def crowd(threads):
@@ -20,7 +21,7 @@ def crowd(threads):
         return workload("crowd", threads)(trial)
 
     name, label = f"crowd-{threads}", f"{threads:,} threads: "
-    flat = () if name == SMALLEST_CROWD else (Growth(3, SMALLEST_CROWD), Growth(1.5, SMALLEST_CROWD))
+    flat = () if name == SMALLEST_CROWD else NEARLY_FLAT
     small = AtMost(KIB_PER_THREAD, f"≤ {KIB_PER_THREAD} KiB")
     figures = (
         Figure(label + "create", *flat, key="create"),

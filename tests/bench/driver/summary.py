@@ -54,4 +54,4 @@ class Summary:
 
 def summarise(results, group):
     return [Summary(results, row, figure)
-            for row in group.rows if row.name in results for figure in row.figures]
+            for row in group.rows if results.get(row.name) for figure in row.figures]
