@@ -1,6 +1,7 @@
 #include "harness.h"
 
 #include <netinet/in.h>
+#include <sys/epoll.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 
@@ -48,6 +49,14 @@ Channel open_tcp_pair(void)
     int reader = OK(accept(listener, NULL, NULL));
     OK(close(listener));
     return (Channel){reader, writer};
+}
+
+int epoll_on(int fd, unsigned events)
+{
+    int epoll = OK(epoll_create1(0));
+    struct epoll_event event = {.events = events, .data.fd = fd};
+    OK(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event));
+    return epoll;
 }
 
 void put_byte(int fd, char byte)

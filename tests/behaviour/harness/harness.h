@@ -159,6 +159,7 @@ void check_threads_are_parked(void);
 /* ---- Locks ---- */
 
 void init_mutex(pthread_mutex_t *mutex, int type, int protocol, int robustness, int sharing);
+void init_condition(pthread_cond_t *condition, clockid_t clock, int sharing);
 /* Adds 1, at times yielding between the load and the store, so that a broken lock loses counts. */
 void increment_slowly(volatile long *counter);
 
@@ -170,6 +171,7 @@ int wait_status(pid_t child);
 void join_child(pid_t child);
 void in_child(Body *body);
 void check_killed_by(int signal, pid_t child);
+void *private_memory(size_t size);
 /* Memory that stays shared across fork. */
 void *shared_memory(size_t size);
 
@@ -200,6 +202,8 @@ Channel open_socket_pair(int type);
 Channel open_tcp_pair(void);
 int listen_on_loopback(void);
 int connect_to(int listener);
+/* Makes an epoll instance that watches one descriptor. */
+int epoll_on(int fd, unsigned events);
 void put_byte(int fd, char byte);
 char get_byte(int fd);
 /* Writes until the next write would block, and returns how much that took. */

@@ -13,6 +13,15 @@ void init_mutex(pthread_mutex_t *mutex, int type, int protocol, int robustness, 
     ZERO(pthread_mutex_init(mutex, &attributes));
 }
 
+void init_condition(pthread_cond_t *condition, clockid_t clock, int sharing)
+{
+    pthread_condattr_t attributes;
+    ZERO(pthread_condattr_init(&attributes));
+    ZERO(pthread_condattr_setclock(&attributes, clock));
+    ZERO(pthread_condattr_setpshared(&attributes, sharing));
+    ZERO(pthread_cond_init(condition, &attributes));
+}
+
 void increment_slowly(volatile long *counter)
 {
     long before = *counter;

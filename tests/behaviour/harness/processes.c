@@ -35,7 +35,17 @@ void check_killed_by(int signal, pid_t child)
     CHECK_EQ(wait_status(child) & ~WCOREFLAG, signal);
 }
 
+static void *map(size_t size, int sharing)
+{
+    return (void *)OK(mmap(NULL, size, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0));
+}
+
+void *private_memory(size_t size)
+{
+    return map(size, MAP_PRIVATE);
+}
+
 void *shared_memory(size_t size)
 {
-    return (void *)OK(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+    return map(size, MAP_SHARED);
 }
