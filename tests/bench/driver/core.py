@@ -1,6 +1,6 @@
 """Plain pthread workloads against kernel threads and against Go."""
 
-from model import AGAINST_NATIVE, BEST_NATIVE, GO, Faster, Figure, Group, Row
+from model import AGAINST_NATIVE, BEST_NATIVE, GO, NO_LOSS, Faster, Figure, Group, Row
 from trial import workload
 
 AS_GO, TWICE_GO = Faster(1, (GO,)), Faster(2, (GO,))
@@ -15,7 +15,7 @@ GROUP = Group("core", "Threads against kernel threads and Go", 5, [
     row("condvar", "Condvar ping-pong, per hand-over", AS_GO, TWICE_GO),
     row("semaphore", "Semaphore ring, 500 threads", AS_GO, TWICE_GO),
     row("queue", "Bounded queue, 64 + 64 threads, per item", AS_GO, TWICE_GO),
-    row("mutex", "One mutex, 64 threads, short sections", AS_GO, Faster(1)),
+    row("mutex", "One mutex, 64 threads, short sections", AS_GO, NO_LOSS, Faster(1)),
     row("barrier", "Barrier, 256 threads, per arrival", AS_GO, TWICE_GO),
     row("create", "Create and join, batches of 100", Faster(0.5, (GO,)), AS_GO),
     row("sleep", "CPU per 5 ms sleep, 2,000 sleepers", AS_GO, TWICE_GO, "cpu"),
@@ -26,5 +26,5 @@ GROUP = Group("core", "Threads against kernel threads and Go", 5, [
     # A 99th percentile needs some hundreds of sleeps.
     row("lateness", "p99 lateness of a 1 ms sleep beside 8 spinners", Faster(4), Faster(10), "p99",
         window_scale=3),
-    row("compute", "16 threads of pure computation", Faster(0.97), Faster(1)),
+    row("compute", "16 threads of pure computation", *NO_LOSS),
 ])

@@ -27,6 +27,9 @@ class Faster:
         return all(summary.ratios[rival] >= self.factor for rival in self.rivals)
 
 
+NO_LOSS = (Faster(0.97), Faster(1))  # a floor and a target
+
+
 @dataclass(frozen=True)
 class AtMost:
     limit: float

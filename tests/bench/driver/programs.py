@@ -7,12 +7,12 @@ import random
 import sys
 import time
 
+import servers
 import tools
-from model import Faster, Figure, Group, Row
+from model import NO_LOSS, Faster, Figure, Group, Row
 from trial import expect, find_number, workload
 
 RING_THREADS = 200
-NO_LOSS = (Faster(0.97), Faster(1))
 
 
 def sysbench_threads(trial):
@@ -104,6 +104,7 @@ GROUP = Group("programs", "Real programs", 3, [
         hackbench("-l", 40), "rt-tests"),
     row("hackbench-pipes", "hackbench -T, pipes", (Faster(1.2), Faster(2)),
         hackbench("-l", 100, "-p"), "rt-tests"),
+    *servers.ROWS,
     row("xz", "xz -T8", NO_LOSS, xz, "xz-utils"),
     row("sort", "sort --parallel=8", NO_LOSS, sort),
     row("openmp", "OpenMP parallel loop, 2 threads", NO_LOSS, workload("openmp-loop")),

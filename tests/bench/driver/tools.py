@@ -32,6 +32,16 @@ def build(*command, **options):
         raise Failure("not built", str(error)) from error
 
 
+@functools.cache
+def staged_library():
+    """A copy that unprivileged servers can read, and that no rebuild changes between runs."""
+    if not LIBRARY.exists():
+        raise Failure("not built", f"{LIBRARY} is missing")
+    copy = Path(shutil.copy(LIBRARY, SCRATCH))
+    copy.chmod(0o755)
+    return copy
+
+
 def need_packages(packages):
     script = '. "$1"; shift; need_packages "$@"'
     subprocess.run(["bash", "-c", script, "bench", ROOT / "scripts/lib.sh", *packages], check=False)

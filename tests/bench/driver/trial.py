@@ -27,6 +27,15 @@ def expect(holds, what):
         raise Failure("wrong result", what)
 
 
+def end_group(process):
+    """Asks first, because a script must stop the servers that it started in other sessions."""
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGTERM)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(timeout=5)
+        os.killpg(process.pid, signal.SIGKILL)
+
+
 class Trial:
     def __init__(self, row, contender, procs, window_ms):
         self.row = row
@@ -39,7 +48,7 @@ class Trial:
         """The words that make the command after them run as this contender."""
         if self.contender == OURS:
             debug = filter(None, (os.environ.get("GMP_DEBUG"), "stats=1", f"log={self.log}"))
-            return ["env", f"LD_PRELOAD={tools.LIBRARY}", f"GMP_PROCS={self.procs}",
+            return ["env", f"LD_PRELOAD={tools.staged_library()}", f"GMP_PROCS={self.procs}",
                     "GMP_DEBUG=" + ",".join(debug)]
         if self.contender == ONE_CORE:
             return ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
@@ -69,8 +78,7 @@ class Trial:
                 raise Failure("timeout", f"still running after {timeout:.0f} s") from None
             finally:
                 if process.returncode is None:
-                    with contextlib.suppress(ProcessLookupError):
-                        os.killpg(process.pid, signal.SIGKILL)
+                    end_group(process)
         if process.returncode < 0:
             raise Failure("crashed", signal.strsignal(-process.returncode))
         if process.returncode > 0:
@@ -88,8 +96,6 @@ class Trial:
         """The row's figures, and for gmpthread the count of traps."""
         if self.contender != OURS:
             return self.row.measure(self)
-        if not tools.LIBRARY.exists():
-            raise Failure("not built", f"{tools.LIBRARY} is missing")
         self.log.write_text("")
         self.log.chmod(0o666)
         figures = self.row.measure(self)

@@ -5,15 +5,15 @@ from model import Faster, Figure, Group, Row, Surcharge
 from trial import workload
 
 THREAD_COUNTS = (2, 16, 2000)
-NO_LOSS = Faster(0.95)
-NO_LOSS_BUT_DISPATCH = Surcharge(50, "0.95x native + 50 ns", 0.95)
+FLOOR = Faster(0.95)
+FLOOR_WITH_DISPATCH = Surcharge(50, "0.95x native + 50 ns", 0.95)
 
 
 def rust_channels(_name, threads):
     return lambda trial: trial.run_for_figures(tools.rust_channels(), threads)
 
 
-def rows(name, label, floor=NO_LOSS, key="time", measure=workload, **options):
+def rows(name, label, floor=FLOOR, key="time", measure=workload, **options):
     return [Row(f"{name}-{threads}", (Figure(f"{label}, {threads:,} threads", floor, key=key),),
                 measure(name, threads), **options)
             for threads in THREAD_COUNTS]
@@ -43,7 +43,7 @@ GROUP = Group("wide", "Other ways of waiting", 3, [
     *rows("transfer", "Large transfers, per 16 KiB"),
     *rows("file-read", "Cached file read"),
     *rows("fsync", "Write and fsync"),
-    *rows("getppid", "getppid", NO_LOSS_BUT_DISPATCH),
-    *rows("fstat", "fstat", NO_LOSS_BUT_DISPATCH),
+    *rows("getppid", "getppid", FLOOR_WITH_DISPATCH),
+    *rows("fstat", "fstat", FLOOR_WITH_DISPATCH),
     *rows("yield", "sched_yield"),
 ])
