@@ -36,6 +36,14 @@ static void queue_put(uint64_t item)
     pthread_mutex_unlock(&queue.lock);
 }
 
+static void queue_await_empty(void)
+{
+    pthread_mutex_lock(&queue.lock);
+    while (queue.length > 0)
+        pthread_cond_wait(&queue.not_full, &queue.lock);
+    pthread_mutex_unlock(&queue.lock);
+}
+
 // False once the queue is empty and every producer has left.
 static bool queue_take(uint64_t *item)
 {
@@ -88,11 +96,16 @@ static void run_queue(int threads, long capacity)
     print_figure("time", result.time, "ns per item");
 }
 
+static bool buffered; // whether the first stage may go on before its job is taken
+
 static void run_stage(struct worker *self)
 {
     if (self->index == 0) {
-        for (uint64_t job = 0; team_running(); job++)
+        for (uint64_t job = 0; team_running(); job++) {
             queue_put(churn(job, self->size));
+            if (!buffered)
+                queue_await_empty();
+        }
         queue_leave();
     } else {
         for (uint64_t job; queue_take(&job); count_operation(self))
@@ -108,8 +121,15 @@ static void run_pipeline(int threads, long microseconds)
     print_figure("time", team_run(2, steps, run_stage).time, "ns per job");
 }
 
+static void run_buffered_pipeline(int threads, long microseconds)
+{
+    buffered = true;
+    run_pipeline(threads, microseconds);
+}
+
 const struct workload queue_workloads[] = {
     {"queue", run_queue, 2, 128, 16, "half put and half take; the queue holds SIZE items"},
-    {"pipeline", run_pipeline, 2, 2, 16, "always two stages, one slot apart; SIZE us each per job"},
+    {"pipeline", run_pipeline, 2, 2, 16, "always two stages, handing over jobs of SIZE us each"},
+    {"buffered-pipeline", run_buffered_pipeline, 2, 2, 16, "the same, with a slot between them"},
     {0},
 };

@@ -7,7 +7,7 @@ from model import BEST_NATIVE, GO
 from tables import format_ratio
 
 COLOURS = {BEST_NATIVE: "#2b6cb0", GO: "#dd8a1e"}
-LABEL_WIDTH, PLOT_WIDTH, MARGIN = 380, 460, 50
+LABEL_WIDTH, PLOT_WIDTH, MARGIN = 410, 460, 50
 BAR_HEIGHT, GAP, LINE_HEIGHT, TOP = 12, 7, 26, 56
 
 

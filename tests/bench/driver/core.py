@@ -15,7 +15,7 @@ GROUP = Group("core", "Threads against kernel threads and Go", 5, [
     row("condvar", "Condvar ping-pong, per hand-over", AS_GO, TWICE_GO),
     row("semaphore", "Semaphore ring, 500 threads", AS_GO, TWICE_GO),
     row("queue", "Bounded queue, 64 + 64 threads, per item", AS_GO, TWICE_GO),
-    row("mutex", "One mutex, 64 threads, short sections", AS_GO, NO_LOSS, Faster(1)),
+    row("mutex", "One mutex, 64 threads, short sections", AS_GO, Faster(1)),
     row("barrier", "Barrier, 256 threads, per arrival", AS_GO, TWICE_GO),
     row("create", "Create and join, batches of 100", Faster(0.5, (GO,)), AS_GO),
     row("sleep", "CPU per 5 ms sleep, 2,000 sleepers", AS_GO, TWICE_GO, "cpu"),

@@ -13,10 +13,10 @@ def rust_channels(_name, threads):
     return lambda trial: trial.run_for_figures(tools.rust_channels(), threads)
 
 
-def rows(name, label, floor=FLOOR, key="time", measure=workload, **options):
+def rows(name, label, floor=FLOOR, key="time", measure=workload, counts=THREAD_COUNTS, **options):
     return [Row(f"{name}-{threads}", (Figure(f"{label}, {threads:,} threads", floor, key=key),),
-                measure(name, threads), **options)
-            for threads in THREAD_COUNTS]
+                measure(name, threads), window_scale=0.75, **options)
+            for threads in counts]
 
 
 GROUP = Group("wide", "Other ways of waiting", 3, [
@@ -27,6 +27,7 @@ GROUP = Group("wide", "Other ways of waiting", 3, [
     *rows("timed-semaphore", "Timed semaphore ring"),
     *rows("timeout", "CPU per expired wait", key="cpu"),
     *rows("broadcast", "Condvar broadcast"),
+    *rows("buffered-pipeline", "16 µs jobs through one slot", counts=(2,)),
     *rows("cxx-atomic-wait", "C++ atomic::wait ring"),
     *rows("cxx-semaphore", "C++ semaphore ring"),
     *rows("cxx-latch", "C++ latch"),

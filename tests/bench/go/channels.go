@@ -65,7 +65,7 @@ func boundedQueue(threads, capacity int) {
 
 func pipeline(_, microseconds int) {
 	steps := churnStepsIn(time.Duration(microseconds) * time.Microsecond)
-	jobs := make(chan uint64, 1)
+	jobs := make(chan uint64)
 	result := runTeam(2, func(self *worker) {
 		if self.index == 0 {
 			for job := uint64(0); running(); job++ {
