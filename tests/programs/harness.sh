@@ -35,11 +35,9 @@ make_scratch() {
 }
 
 clean_up() {
-    local job session
+    local job
     for job in $(jobs -pr); do kill "$job" 2>/dev/null || true; done
-    for session in "$scratch"/sessions/*; do
-        [ ! -e "$session" ] || end_session "${session##*/}"
-    done
+    end_sessions
     wait
     rm -rf "$scratch"
 }
@@ -67,6 +65,13 @@ start_session() {
 end_session() {
     pkill -KILL --session "$1" || true
     [ -z "${scratch:-}" ] || rm -f "$scratch/sessions/$1"
+}
+
+end_sessions() {
+    local session
+    for session in "$scratch"/sessions/*; do
+        [ ! -e "$session" ] || end_session "${session##*/}"
+    done
 }
 
 # bounded SECONDS COMMAND...: runs COMMAND, unprivileged, and returns its status: 124 if it was too
