@@ -139,6 +139,9 @@ void join_team(Team team);
 void run_team(int count, Body *body);
 void do_nothing(void);
 void pause_forever(void);
+/* The calling thread's stack, according to pthread_getattr_np. */
+stack_t own_stack(void);
+bool lies_in(const void *address, const void *base, size_t size);
 
 /* Spinners loop without a call in the loop. start_spinners returns once all of them run. */
 Team start_spinners(int count);
@@ -149,6 +152,7 @@ void wait_until_blocked(pid_t process);
 int kernel_thread_count(void);
 /* Calls `visit` with the /proc status text of each kernel thread; returns how many said true. */
 int count_kernel_threads(pid_t process, bool (*visit)(const char *status));
+long status_field(const char *status, const char *name, int base);
 
 /* GMP_PROCS, or 0 in the native run. */
 int preloaded_procs(void);

@@ -81,6 +81,21 @@ void pause_forever(void)
         pause();
 }
 
+stack_t own_stack(void)
+{
+    stack_t stack = {0};
+    pthread_attr_t attributes;
+    ZERO(pthread_getattr_np(pthread_self(), &attributes));
+    ZERO(pthread_attr_getstack(&attributes, &stack.ss_sp, &stack.ss_size));
+    ZERO(pthread_attr_destroy(&attributes));
+    return stack;
+}
+
+bool lies_in(const void *address, const void *base, size_t size)
+{
+    return (uintptr_t)address - (uintptr_t)base < size;
+}
+
 static atomic_int spinning;
 static atomic_bool spinners_must_stop;
 
@@ -120,6 +135,15 @@ int count_kernel_threads(pid_t process, bool (*visit)(const char *status))
     }
     closedir(tasks);
     return count;
+}
+
+long status_field(const char *status, const char *name, int base)
+{
+    char label[32];
+    int length = snprintf(label, sizeof label, "\n%s:", name);
+    const char *line = strstr(status, label);
+    CHECK(line);
+    return (long)strtoul(line + length, NULL, base);
 }
 
 static bool is_any(UNUSED const char *status)
