@@ -68,15 +68,13 @@ CASE(bounded_queue)
 
 CASE(with_a_recursive_mutex)
 {
-    init_mutex(&mutex, PTHREAD_MUTEX_RECURSIVE, PTHREAD_PRIO_NONE, PTHREAD_MUTEX_STALLED,
-               PTHREAD_PROCESS_PRIVATE);
+    init_mutex(&mutex, RECURSIVE_MUTEX, PTHREAD_PROCESS_PRIVATE);
     test_queue();
 }
 
 CASE(with_a_robust_inheriting_mutex)
 {
-    init_mutex(&mutex, PTHREAD_MUTEX_NORMAL, PTHREAD_PRIO_INHERIT, PTHREAD_MUTEX_ROBUST,
-               PTHREAD_PROCESS_PRIVATE);
+    init_mutex(&mutex, ROBUST_INHERITING_MUTEX, PTHREAD_PROCESS_PRIVATE);
     test_queue();
 }
 

@@ -11,7 +11,6 @@
 
 enum {
     THREADS = 32,
-    PAGE = 4096,
     NAME_SIZE = 16
 };
 

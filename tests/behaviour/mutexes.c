@@ -6,35 +6,19 @@ enum {
     ROUNDS = 1000
 };
 
-static const struct {
-    const char *name;
-    int type, protocol, robustness;
-} kinds[] = {
-    {"normal", PTHREAD_MUTEX_NORMAL, PTHREAD_PRIO_NONE, PTHREAD_MUTEX_STALLED},
-    {"recursive", PTHREAD_MUTEX_RECURSIVE, PTHREAD_PRIO_NONE, PTHREAD_MUTEX_STALLED},
-    {"error-checking", PTHREAD_MUTEX_ERRORCHECK, PTHREAD_PRIO_NONE, PTHREAD_MUTEX_STALLED},
-    {"adaptive", PTHREAD_MUTEX_ADAPTIVE_NP, PTHREAD_PRIO_NONE, PTHREAD_MUTEX_STALLED},
-    {"inheriting", PTHREAD_MUTEX_NORMAL, PTHREAD_PRIO_INHERIT, PTHREAD_MUTEX_STALLED},
-    {"recursive inheriting", PTHREAD_MUTEX_RECURSIVE, PTHREAD_PRIO_INHERIT, PTHREAD_MUTEX_STALLED},
-    {"checking inheriting", PTHREAD_MUTEX_ERRORCHECK, PTHREAD_PRIO_INHERIT, PTHREAD_MUTEX_STALLED},
-    {"robust", PTHREAD_MUTEX_NORMAL, PTHREAD_PRIO_NONE, PTHREAD_MUTEX_ROBUST},
-    {"recursive robust", PTHREAD_MUTEX_RECURSIVE, PTHREAD_PRIO_NONE, PTHREAD_MUTEX_ROBUST},
-    {"robust inheriting", PTHREAD_MUTEX_NORMAL, PTHREAD_PRIO_INHERIT, PTHREAD_MUTEX_ROBUST},
-};
-
 static pthread_mutex_t *mutex;
 static int type, robustness;
 static volatile long guarded;
 
 static void for_each_kind(Body *test)
 {
-    static pthread_mutex_t mutexes[LENGTH(kinds)];
-    for (int i = 0; i < LENGTH(kinds); i++) {
-        now_checking(kinds[i].name);
+    static pthread_mutex_t mutexes[MUTEX_KINDS];
+    for (int i = 0; i < MUTEX_KINDS; i++) {
+        now_checking(mutex_kinds[i].name);
         mutex = &mutexes[i];
-        type = kinds[i].type;
-        robustness = kinds[i].robustness;
-        init_mutex(mutex, type, kinds[i].protocol, robustness, PTHREAD_PROCESS_PRIVATE);
+        type = mutex_kinds[i].type;
+        robustness = mutex_kinds[i].robustness;
+        init_mutex(mutex, i, PTHREAD_PROCESS_PRIVATE);
         test();
         ZERO(pthread_mutex_destroy(mutex));
     }

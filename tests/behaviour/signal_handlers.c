@@ -7,7 +7,6 @@
 #include <ucontext.h>
 
 enum {
-    PAGE = 4096,
     ALTERNATE_STACK_SIZE = 128 << 10
 };
 

@@ -3,6 +3,10 @@
 
 #include "harness.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 enum {
     CANCELS = 1 << 0,  /* is a cancellation point */
     EINTRS = 1 << 1,   /* fails with EINTR after a handler... */
@@ -26,3 +30,7 @@ extern const Blocker *blocker;
 void for_each_blocker(int wanted, int unwanted, Body *test);
 /* Makes the call, which must succeed. */
 void call_blocker(void);
+
+#ifdef __cplusplus
+}
+#endif

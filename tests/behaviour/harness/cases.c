@@ -15,6 +15,7 @@ static struct {
     Body *body;
 } cases[MAX_CASES];
 static int case_count;
+static char **command_line;
 static const char *_Atomic current_row;
 
 void add_case(const char *name, CaseKind kind, Body *body)
@@ -57,8 +58,28 @@ void skip_unless_root(void)
         skip("needs root");
 }
 
+void restart_case(void)
+{
+    OK(setenv("BEHAVIOUR_RESTARTED", "1", true));
+    execv("/proc/self/exe", command_line);
+    FAIL("exec: %s", strerror(errno));
+}
+
+void restart_case_without_library(void)
+{
+    OK(unsetenv("LD_PRELOAD"));
+    OK(unsetenv("GMP_PROCS"));
+    restart_case();
+}
+
+bool was_restarted(void)
+{
+    return getenv("BEHAVIOUR_RESTARTED");
+}
+
 int main(int argc, char **argv)
 {
+    command_line = argv;
     if (argc == 2 && strcmp(argv[1], "--list") == 0) {
         for (int i = 0; i < case_count; i++)
             printf("%s %s\n", cases[i].name, cases[i].kind == STAYS_NATIVE ? "declines" : "starts");

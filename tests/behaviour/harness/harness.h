@@ -53,6 +53,11 @@ void add_case(const char *name, CaseKind kind, Body *body);
 __attribute__((noreturn)) void skip(const char *reason);
 void skip_unless_root(void);
 
+/* Executes the program again, for the same case, which can tell by was_restarted. */
+__attribute__((noreturn)) void restart_case(void);
+__attribute__((noreturn)) void restart_case_without_library(void);
+bool was_restarted(void);
+
 /* ---- Checks ---- */
 
 /* Names the table row under test, for the message of a later failure. */
@@ -90,6 +95,8 @@ __attribute__((noreturn, format(printf, 3, 4))) void fail_at(const char *file, i
             FAIL("%s gave %ld (%s), expected %s", #call, result_, strerror(errno), #error); \
     })
 
+#define PAGE 4096L
+#define NOBODY 65534
 #define UNUSED __attribute__((unused))
 #define LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
@@ -162,10 +169,33 @@ void check_threads_are_parked(void);
 
 /* ---- Locks ---- */
 
-void init_mutex(pthread_mutex_t *mutex, int type, int protocol, int robustness, int sharing);
+enum {
+    NORMAL_MUTEX,
+    RECURSIVE_MUTEX,
+    CHECKING_MUTEX,
+    ADAPTIVE_MUTEX,
+    INHERITING_MUTEX,
+    RECURSIVE_INHERITING_MUTEX,
+    CHECKING_INHERITING_MUTEX,
+    ROBUST_MUTEX,
+    RECURSIVE_ROBUST_MUTEX,
+    ROBUST_INHERITING_MUTEX,
+    MUTEX_KINDS
+};
+
+typedef struct {
+    const char *name;
+    int type, protocol, robustness;
+} MutexKind;
+
+extern const MutexKind mutex_kinds[MUTEX_KINDS];
+
+void init_mutex(pthread_mutex_t *mutex, int kind, int sharing);
 void init_condition(pthread_cond_t *condition, clockid_t clock, int sharing);
 /* Adds 1, at times yielding between the load and the store, so that a broken lock loses counts. */
 void increment_slowly(volatile long *counter);
+/* A short round of locking, pipe traffic, sleeping and spinning among a few threads. */
+void check_threads_cooperate(void);
 
 /* ---- Processes ---- */
 
