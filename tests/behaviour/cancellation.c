@@ -2,7 +2,9 @@
 #include "harness/blockers.h"
 
 #include <execinfo.h>
+#include <poll.h>
 #include <sched.h>
+#include <semaphore.h>
 
 static atomic_int cleanups;
 static atomic_bool ready, survived;
@@ -74,6 +76,38 @@ static void test_pending(void)
 CASE(pending_on_entry)
 {
     for_each_blocker(CANCELS, 0, test_pending);
+}
+
+static Channel ready_pipe;
+static sem_t ready_semaphore;
+static int ready_call;
+
+static void cancel_self_then_make_a_ready_call(void)
+{
+    ZERO(pthread_cancel(pthread_self()));
+    if (ready_call == 0)
+        get_byte(ready_pipe.reader);
+    else if (ready_call == 1)
+        put_byte(ready_pipe.writer, 'n');
+    else if (ready_call == 2)
+        poll(&(struct pollfd){.fd = ready_pipe.reader, .events = POLLIN}, 1, 0);
+    else if (ready_call == 3)
+        sem_wait(&ready_semaphore);
+    else
+        usleep(0);
+}
+
+CASE(pending_on_entry_to_a_call_that_would_not_block)
+{
+    ready_pipe = open_pipe();
+    put_byte(ready_pipe.writer, 'o');
+    OK(sem_init(&ready_semaphore, 0, 1));
+    for (ready_call = 0; ready_call < 5; ready_call++)
+        join_cancelled(start_doomed(cancel_self_then_make_a_ready_call));
+    char contents[4] = "";
+    OK(read(ready_pipe.reader, contents, sizeof contents - 1));
+    CHECK_TEXT(contents, "o");
+    OK(sem_trywait(&ready_semaphore));
 }
 
 static void announce_then_call(void)

@@ -4,6 +4,7 @@
 
 #include <poll.h>
 #include <semaphore.h>
+#include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -100,6 +101,26 @@ CASE(number_reused_under_a_blocked_accept)
     wait_until_blocked(getpid());
     put_byte(connect_to(old), 'o');
     join(acceptor);
+}
+
+static int epoll;
+
+static void wait_for_old_event(void)
+{
+    struct epoll_event event;
+    CHECK_EQ(epoll_wait(epoll, &event, 1, -1), 1);
+    CHECK_EQ(event.data.fd, channel.reader);
+}
+
+CASE(number_reused_under_a_blocked_epoll_wait)
+{
+    channel = open_pipe();
+    epoll = epoll_on(channel.reader, EPOLLIN);
+    pthread_t waiter = start_blocked(wait_for_old_event);
+    OK(dup2(epoll_on(channel.writer, EPOLLOUT), epoll));
+    wait_until_blocked(getpid());
+    put_byte(channel.writer, 'o');
+    join(waiter);
 }
 
 static void check_read_blocks_and_wakes(void)

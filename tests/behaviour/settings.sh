@@ -33,13 +33,19 @@ expect_statistic() {
     test "$(statistic "$1")" "$2" "$3" || fail "$context: expected $*: $(<stderr)"
 }
 
-default_procs() {
+# A case that expects silence would pass with a library that does nothing.
+prove_runtime_runs() {
     with GMP_DEBUG=stats=1
-    expect_statistic procs -ge 1
+    expect_lines 1 '^gmpthread: stats: '
+}
+
+default_procs() {
+    prove_runtime_runs
     default=$(statistic procs)
 }
 
 case_silent_by_default() {
+    prove_runtime_runs
     with
     expect_lines 0 ''
     with GMP_PROCS= GMP_DEBUG=
@@ -156,6 +162,7 @@ case_forked_child_writes_its_own_lines() {
 }
 
 case_program_without_threads_is_left_alone() {
+    prove_runtime_runs
     context="cat"
     touch log
     env LD_PRELOAD="$LIBRARY" GMP_DEBUG="stats=1,log=$PWD/log" cat /proc/self/status >status
@@ -172,6 +179,7 @@ case_staying_native_is_explained_in_one_line() {
 
 case_output_never_lands_in_a_reopened_descriptor_2() {
     local name
+    prove_runtime_runs
     for name in reopens_2 reopens_2_before_any_thread reopens_2_after_closing_all replaces_2; do
         preload subject "$name" GMP_PROCS=many GMP_DEBUG=stats=1,schedtrace=1,bogus=1
         expect_lines 1 '' data

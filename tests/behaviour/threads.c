@@ -1,6 +1,9 @@
 /* Making, ending and joining threads, and what each thread has to itself. */
 #include "harness/harness.h"
 
+#include <aio.h>
+#include <dlfcn.h>
+#include <linux/futex.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <threads.h>
@@ -172,4 +175,67 @@ COLD_CASE(c11_threads)
         sum += rank;
     }
     CHECK_EQ(sum, THREADS * (THREADS + 1) / 2);
+}
+
+static atomic_int cloned_tid;
+
+/* It has no TLS of its own, so it makes only raw calls that cannot fail. */
+static int run_cloned(UNUSED void *argument)
+{
+    RAW(SYS_nanosleep, &(struct timespec){.tv_nsec = MS});
+    cloned_tid = (int)RAW(SYS_gettid);
+    return 0;
+}
+
+CASE(made_by_clone)
+{
+    const int flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
+                      CLONE_SYSVSEM | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
+    char *stack = private_memory(16 * PAGE);
+    static pid_t announced;
+    static atomic_int alive = 1;
+    pid_t tid = OK(clone(run_cloned, stack + 16 * PAGE, flags, NULL, &announced, NULL, &alive));
+    CHECK_EQ(announced, tid);
+    while (alive)
+        RAW(SYS_futex, &alive, FUTEX_WAIT, 1);
+    CHECK_EQ(cloned_tid, tid);
+}
+
+CASE(made_by_glibc_for_aio)
+{
+    Channel pipe = open_pipe();
+    char byte = 0;
+    struct aiocb request = {.aio_fildes = pipe.reader,
+                            .aio_buf = &byte,
+                            .aio_nbytes = 1,
+                            .aio_sigevent.sigev_notify = SIGEV_NONE};
+    OK(aio_read(&request));
+    wait_until_blocked(getpid());
+    CHECK_EQ(aio_error(&request), EINPROGRESS);
+    put_byte(pipe.writer, 'x');
+    OK(aio_suspend(&(const struct aiocb *){&request}, 1, NULL));
+    CHECK_EQ(aio_return(&request), 1);
+    CHECK_EQ(byte, 'x');
+}
+
+static void *_Atomic library_tls[THREADS];
+
+/* The C++ library keeps each thread's exception state in TLS, which is made on first use. */
+static void use_tls_of_a_loaded_library(void)
+{
+    void *library = dlopen("libstdc++.so.6", RTLD_NOW);
+    CHECK(library);
+    void *(*own_state)(void) = (void *(*)(void))dlsym(library, "__cxa_get_globals");
+    CHECK(own_state);
+    int id = turn++;
+    library_tls[id] = own_state();
+    counter++;
+    AWAIT(counter == THREADS);
+    for (int other = 0; other < THREADS; other++)
+        CHECK_EQ(library_tls[other] == own_state(), other == id);
+}
+
+CASE(tls_of_a_library_loaded_later)
+{
+    run_team(THREADS, use_tls_of_a_loaded_library);
 }
