@@ -91,9 +91,11 @@ stop_server() {
     kill -TERM "${server_pid[$1]}" || server_failed "$1" "had died" || return
     await "$server_patience" has_ended "$1" || server_failed "$1" "did not stop" || return
     wait "${server_session[$1]}" || status=$?
-    [ "$status" -eq 0 ] || server_failed "$1" "stopped badly: $(describe_status "$status")" || return
+    [ "$status" -eq 0 ] ||
+        server_failed "$1" "stopped badly: $(describe_status "$status")" || return
     # A manager process replaces a worker that crashes, and only says so.
-    ! grep -qE 'exit signal|[Pp]anic|died signal|still did not exit' "${server_folder[$1]}/output" ||
+    local crashes='exit signal|[Pp]anic|died signal|still did not exit'
+    ! grep -qE "$crashes" "${server_folder[$1]}/output" ||
         server_failed "$1" "lost a worker process" || return
     end_session "${server_session[$1]}"
     [[ $1 != @(varnish|stunnel) ]] || stop_server origin
@@ -215,8 +217,9 @@ mariadb_answers() {
 
 memcached_configure() {
     need_packages memcached
-    command=(memcached --listen=127.0.0.1 --port="$2" --udp-port=0 --threads="${memcached_threads:-8}"
-        --conn-limit=$((server_connections + 1024)) --listen-backlog=4096)
+    command=(memcached --listen=127.0.0.1 --port="$2" --udp-port=0
+        --threads="${memcached_threads:-8}" --conn-limit=$((server_connections + 1024))
+        --listen-backlog=4096)
 }
 
 memcached_answers() {

@@ -36,7 +36,8 @@ prove_runtime_was_on() {
 prove_workers_unpinned() {
     local pins
     [ -n "$preload" ] || return 0
-    pins=$(sed -nE 's/^gmpthread: stats:.* pins=([0-9]+).*/\1/p' "$runtime_log" | sort -n | tail -n 1)
+    pins=$(sed -nE 's/^gmpthread: stats:.* pins=([0-9]+).*/\1/p' "$runtime_log" |
+        sort -n | tail -n 1)
     [ -n "$pins" ] || reject "the server wrote no statistics at exit"
     [ "$pins" -le "$most_pins" ] || reject "the server pinned $pins threads"
 }
@@ -59,7 +60,7 @@ client() {
     bounded "$time_limit" "$@"
 }
 
-# serve NAME LOAD: starts the server under test, calls the function LOAD with its port, and stops it.
+# serve NAME LOAD: starts the server under test, calls the function LOAD with its port, stops it.
 serve() {
     rm -rf server
     clear_runtime_log

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# hackbench's threads pass messages over sockets and pipes. A receiver ends only when it has them all.
+# hackbench's threads pass messages over sockets and pipes. A receiver ends only with them all.
 
 prepare() {
     need_packages rt-tests

@@ -10,7 +10,7 @@ prepare() {
 check() {
     subject stress-ng --verify --metrics-brief --yaml report --timeout 4 \
         --pthread 1 --pthread-max 64 --pthread-ops 1000 --mutex 1 --mutex-ops 2000 \
-        --sem 1 --futex 1 --futex-ops 2000
+        --sem 1 --futex 1 --futex-ops 2000 >&2
     awk '/ stressor:/ { name = $NF } / bogo-ops:/ { print name, ($NF > 0 ? "ran" : "stalled") }' \
         report | sort
 }
