@@ -1,0 +1,71 @@
+/* read, write, and their socket and vector relatives. */
+#include "shim.h"
+
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* The body of a function: the system call, or else libc's function with these arguments. */
+#define TRANSFER(handler, call, name, ...) \
+    long result;                           \
+    return shim_call(handler, call, &result) ? with_errno(result) : NEXT(name)(__VA_ARGS__)
+#define CALL(number, ...) ((struct syscall){number, {__VA_ARGS__}})
+
+EXPORT ssize_t read(int fd, void *buffer, size_t size)
+{
+    TRANSFER(sys_read, CALL(SYS_read, fd, (long)buffer, size), read, fd, buffer, size);
+}
+
+EXPORT ssize_t readv(int fd, const struct iovec *vector, int count)
+{
+    TRANSFER(sys_read, CALL(SYS_readv, fd, (long)vector, count), readv, fd, vector, count);
+}
+
+EXPORT ssize_t recv(int fd, void *buffer, size_t size, int flags)
+{
+    TRANSFER(sys_read, CALL(SYS_recvfrom, fd, (long)buffer, size, flags), recv, fd, buffer, size,
+             flags);
+}
+
+EXPORT ssize_t recvfrom(int fd, void *buffer, size_t size, int flags, __SOCKADDR_ARG sender,
+                        socklen_t *length)
+{
+    TRANSFER(
+        sys_read,
+        CALL(SYS_recvfrom, fd, (long)buffer, size, flags, (long)sender.__sockaddr__, (long)length),
+        recvfrom, fd, buffer, size, flags, sender, length);
+}
+
+EXPORT ssize_t recvmsg(int fd, struct msghdr *message, int flags)
+{
+    TRANSFER(sys_read, CALL(SYS_recvmsg, fd, (long)message, flags), recvmsg, fd, message, flags);
+}
+
+EXPORT ssize_t write(int fd, const void *buffer, size_t size)
+{
+    TRANSFER(sys_write, CALL(SYS_write, fd, (long)buffer, size), write, fd, buffer, size);
+}
+
+EXPORT ssize_t writev(int fd, const struct iovec *vector, int count)
+{
+    TRANSFER(sys_write, CALL(SYS_writev, fd, (long)vector, count), writev, fd, vector, count);
+}
+
+EXPORT ssize_t send(int fd, const void *buffer, size_t size, int flags)
+{
+    TRANSFER(sys_write, CALL(SYS_sendto, fd, (long)buffer, size, flags), send, fd, buffer, size,
+             flags);
+}
+
+EXPORT ssize_t sendto(int fd, const void *buffer, size_t size, int flags,
+                      __CONST_SOCKADDR_ARG receiver, socklen_t length)
+{
+    TRANSFER(sys_write,
+             CALL(SYS_sendto, fd, (long)buffer, size, flags, (long)receiver.__sockaddr__, length),
+             sendto, fd, buffer, size, flags, receiver, length);
+}
+
+EXPORT ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
+{
+    TRANSFER(sys_write, CALL(SYS_sendmsg, fd, (long)message, flags), sendmsg, fd, message, flags);
+}

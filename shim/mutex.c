@@ -1,0 +1,190 @@
+#include "mutex.h"
+
+#include <limits.h>
+
+/* A G that meets contention more often than this does better to park at once: the Gs of that
+ * mutex then gather on one P, where it costs no cache misses. */
+#define RARE_CONTENTION CYCLES_IN_MICROSECONDS(3)
+#define SPIN_TIME CYCLES_IN_MICROSECONDS(1.5)
+
+static inline bool is_ours(const pthread_mutex_t *mutex)
+{
+    return !(mutex->__data.__kind & ~(KIND_TYPE | KIND_NO_ELISION));
+}
+
+static inline bool try_acquire(pthread_mutex_t *mutex)
+{
+    int expected = UNLOCKED;
+    return __atomic_compare_exchange_n(&mutex->__data.__lock, &expected, LOCKED, false,
+                                       __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+}
+
+static inline int record_owner(pthread_mutex_t *mutex, const struct g *g)
+{
+    mutex->__data.__owner = load_relaxed(&g->tid);
+    mutex->__data.__nusers++;
+    return 0;
+}
+
+static bool owner_is_running(const pthread_mutex_t *mutex)
+{
+    int32_t tid = __atomic_load_n(&mutex->__data.__owner, __ATOMIC_RELAXED);
+    const struct g *owner = tid ? g_find(tid) : NULL;
+    return !owner || load_relaxed(&owner->cpu.on_cpu);
+}
+
+static bool spin_for(pthread_mutex_t *mutex, struct g *g)
+{
+    if (load_relaxed(&sched.idle_count) + 1 >= sched.procs || !owner_is_running(mutex))
+        return false;
+    uint64_t now = cpu_cycles(), last = g->contended_at;
+    g->contended_at = now;
+    for (uint64_t until = now - last > RARE_CONTENTION ? now + SPIN_TIME : 0; now < until;
+         now = cpu_cycles()) {
+        if (__atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) == UNLOCKED &&
+            try_acquire(mutex)) {
+            g->contended_at = now;
+            return true;
+        }
+        cpu_relax();
+    }
+    return false;
+}
+
+static NOINLINE int wait_for(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *time)
+{
+    struct futex_wait wait = {(uint32_t *)&mutex->__data.__lock, CONTENDED};
+    struct g *g = thread_slots.shim;
+    if (spin_for(mutex, g))
+        return 0;
+    if (time && !timespec_is_normal(time))
+        return EINVAL;
+    while (__atomic_exchange_n(wait.word, CONTENDED, __ATOMIC_ACQUIRE) != UNLOCKED) {
+        if (!thread_slots.shim) /* a signal handler has forked, and nobody is left to unlock */
+            continue;
+        runtime_enter(g);
+        if (runtime_exit(g, futex_wait(g, wait, ANY_BITSET, WAIT_MUTEX,
+                                       deadline_at(clock, time))) == -ETIMEDOUT)
+            return ETIMEDOUT;
+    }
+    return 0;
+}
+
+enum patience {
+    TRY,
+    WAIT
+};
+
+static ALWAYS_INLINE int lock_ours(pthread_mutex_t *mutex, struct g *g, enum patience patience,
+                                   clockid_t clock, const struct timespec *time)
+{
+    int type = mutex->__data.__kind & KIND_TYPE, error = 0;
+    if (type == PTHREAD_MUTEX_RECURSIVE && mutex->__data.__owner == g->tid) {
+        if (mutex->__data.__count == UINT_MAX)
+            return EAGAIN;
+        mutex->__data.__count++;
+        return 0;
+    }
+    if (type == PTHREAD_MUTEX_ERRORCHECK && mutex->__data.__owner == g->tid)
+        return patience == TRY ? EBUSY : EDEADLK;
+    if (!try_acquire(mutex) && (error = patience == TRY ? EBUSY : wait_for(mutex, clock, time)))
+        return error;
+    if (type == PTHREAD_MUTEX_RECURSIVE)
+        mutex->__data.__count = 1;
+    return record_owner(mutex, g);
+}
+
+void mutex_borrow_tid(struct borrowed_tid *borrowed, const pthread_mutex_t *mutex)
+{
+    int kind = mutex->__data.__kind, type = kind & KIND_TYPE;
+    bool checks_owner = type == PTHREAD_MUTEX_RECURSIVE || type == PTHREAD_MUTEX_ERRORCHECK ||
+                        kind & (KIND_ROBUST | KIND_INHERITS_PRIORITY);
+    tid_borrow(borrowed, kind & KIND_SHARED && checks_owner ? mutex : NULL,
+               kind & KIND_INHERITS_PRIORITY ? &mutex->__data.__lock : NULL);
+}
+
+/* Calls libc's function of that name. */
+#define PASS_ON(name, mutex, ...)                                \
+    ({                                                           \
+        struct borrowed_tid borrowed;                            \
+        mutex_borrow_tid(&borrowed, mutex);                      \
+        tid_return(&borrowed, NEXT(name)(mutex, ##__VA_ARGS__)); \
+    })
+
+static NOINLINE int lock_slowly(pthread_mutex_t *mutex, struct g *g)
+{
+    return g && is_ours(mutex) ? lock_ours(mutex, g, WAIT, 0, NULL)
+                               : PASS_ON(pthread_mutex_lock, mutex);
+}
+
+int mutex_lock(pthread_mutex_t *mutex)
+{
+    struct g *g = thread_slots.shim;
+    if (likely(g && mutex_is_plain(mutex) && try_acquire(mutex)))
+        return record_owner(mutex, g);
+    return !g && !(mutex->__data.__kind & KIND_SHARED) ? NEXT(pthread_mutex_lock)(mutex)
+                                                       : lock_slowly(mutex, g);
+}
+EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex) __attribute__((alias("mutex_lock")));
+
+EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex)
+{
+    struct g *g = thread_slots.shim;
+    return g && is_ours(mutex) ? lock_ours(mutex, g, TRY, 0, NULL)
+                               : PASS_ON(pthread_mutex_trylock, mutex);
+}
+
+EXPORT int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *time)
+{
+    struct g *g = thread_slots.shim;
+    return g && is_ours(mutex) ? lock_ours(mutex, g, WAIT, CLOCK_REALTIME, time)
+                               : PASS_ON(pthread_mutex_timedlock, mutex, time);
+}
+
+EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock,
+                                   const struct timespec *time)
+{
+    struct g *g = thread_slots.shim;
+    return g && is_ours(mutex) && is_wait_clock(clock)
+               ? lock_ours(mutex, g, WAIT, clock, time)
+               : PASS_ON(pthread_mutex_clocklock, mutex, clock, time);
+}
+
+EXPORT int pthread_mutex_consistent(pthread_mutex_t *mutex)
+{
+    return PASS_ON(pthread_mutex_consistent, mutex);
+}
+
+static NOINLINE int wake_waiter(const pthread_mutex_t *mutex, struct g *g)
+{
+    runtime_enter(g);
+    futex_wake(g, &mutex->__data.__lock, 1, ANY_BITSET);
+    return (int)runtime_exit(g, 0);
+}
+
+static ALWAYS_INLINE int release(pthread_mutex_t *mutex, struct g *g)
+{
+    mutex->__data.__nusers--;
+    return unlikely(mutex_release(mutex)) ? wake_waiter(mutex, g) : 0;
+}
+
+static NOINLINE int unlock_slowly(pthread_mutex_t *mutex, struct g *g)
+{
+    if (!g || !is_ours(mutex))
+        return PASS_ON(pthread_mutex_unlock, mutex);
+    if (mutex->__data.__owner != g->tid || mutex->__data.__lock == UNLOCKED)
+        return EPERM;
+    if ((mutex->__data.__kind & KIND_TYPE) == PTHREAD_MUTEX_RECURSIVE && --mutex->__data.__count)
+        return 0;
+    return release(mutex, g);
+}
+
+int mutex_unlock(pthread_mutex_t *mutex)
+{
+    struct g *g = thread_slots.shim;
+    if (likely(g && mutex_is_plain(mutex)))
+        return release(mutex, g);
+    return !g && !(mutex->__data.__kind & KIND_SHARED) ? NEXT(pthread_mutex_unlock)(mutex)
+                                                       : unlock_slowly(mutex, g);
+}
+EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex) __attribute__((alias("mutex_unlock")));

@@ -1,0 +1,142 @@
+/* The symbol door. An exported function calls the runtime on the program's own stack, and owes it
+ * no more registers than any function does. Whenever it cannot help (the runtime is off, the call
+ * must be restarted, the thread is cancelled) it calls libc's, which reaches the other doors. */
+#pragma once
+
+#include "sys/runtime.h"
+#include "sys/sys.h"
+
+#include <pthread.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+/* Functions that a G may never pass on to the next library. */
+#define REPLACED_FUNCTIONS(X)                                                                     \
+    X(pthread_mutex_lock)                                                                         \
+    X(pthread_mutex_trylock) X(pthread_mutex_timedlock) X(pthread_mutex_clocklock)                \
+        X(pthread_mutex_unlock) X(pthread_cond_clockwait) X(sem_wait) X(sem_timedwait)            \
+            X(sem_clockwait) X(sem_post) X(pthread_barrier_wait) X(pthread_spin_lock)             \
+                X(sched_yield) X(read) X(readv) X(recv) X(recvfrom) X(recvmsg) X(write) X(writev) \
+                    X(send) X(sendto) X(sendmsg) X(nanosleep) X(clock_nanosleep) X(usleep)        \
+                        X(sleep) X(syscall) X(clock_gettime)
+/* These also exist in a version from before 2003, which stays libc's. */
+#define VERSIONED_FUNCTIONS(X)                                                 \
+    X(pthread_cond_wait)                                                       \
+    X(pthread_cond_timedwait) X(pthread_cond_signal) X(pthread_cond_broadcast) \
+        X(pthread_cond_destroy)
+/* Functions that are always passed on. */
+#define WRAPPED_FUNCTIONS(X)                                                                 \
+    X(pthread_create)                                                                        \
+    X(thrd_create) X(pthread_cancel) X(pthread_mutex_consistent) X(pthread_rwlock_rdlock)    \
+        X(pthread_rwlock_timedrdlock) X(pthread_rwlock_clockrdlock) X(pthread_rwlock_wrlock) \
+            X(pthread_rwlock_trywrlock) X(pthread_rwlock_timedwrlock)                        \
+                X(pthread_rwlock_clockwrlock) X(pthread_rwlock_unlock) X(prctl) X(ptrace)    \
+                    X(signalfd)
+
+#define NEXT_INDEX(name) NEXT_##name,
+enum {
+    REPLACED_FUNCTIONS(NEXT_INDEX)
+    VERSIONED_FUNCTIONS(NEXT_INDEX) WRAPPED_FUNCTIONS(NEXT_INDEX) NEXT_COUNT
+};
+
+extern void *next_functions[NEXT_COUNT];
+void *next_resolve(int index);
+/* Whether some other library replaces a function that we would never pass on to it. */
+bool next_is_another_library(void);
+
+/* The function that the program would have called without us. */
+#define NEXT(name)                                                                           \
+    ((__typeof__(&(name)))(likely(next_functions[NEXT_##name]) ? next_functions[NEXT_##name] \
+                                                               : next_resolve(NEXT_##name)))
+
+/* Each finds out whether libc lays an object out as its file expects. */
+bool cond_probe_layout(void);
+bool sem_probe_layout(void);
+bool barrier_probe_layout(void);
+
+static ALWAYS_INLINE void runtime_enter(struct g *g)
+{
+    cpu_probe_stack();
+    g->cpu.in_runtime = true;
+    compiler_barrier();
+}
+
+/* Runs any handlers that are due, so the caller must not be in any queue that they could need.
+ * An interrupted call's result comes back as -EINTR, or as -ERESTARTNOINTR to make it again. */
+static ALWAYS_INLINE long runtime_exit(struct g *g, long result)
+{
+    compiler_barrier();
+    if (likely(!sys_was_interrupted(result))) {
+        g->cpu.in_runtime = false;
+        compiler_barrier();
+        if (likely(!load_relaxed(&g->cpu.attention)))
+            return result;
+        g->cpu.in_runtime = true;
+        compiler_barrier();
+    }
+    return cpu_door_call(&g->cpu, NR_attend, result);
+}
+
+/* The calling G, if it may use a fast path at a cancellation point. libc knows best what to do
+ * for a thread that has been cancelled. */
+static ALWAYS_INLINE struct g *uncancelled_g(void)
+{
+    struct g *g = thread_slots.shim;
+    return g && likely(!load_relaxed(&g->cancel_requested)) ? g : NULL;
+}
+
+static ALWAYS_INLINE void cancel_point_enter(struct g *g)
+{
+    runtime_enter(g);
+    store_relaxed(&g->at_cancel_point, true);
+}
+
+static ALWAYS_INLINE long cancel_point_exit(struct g *g, long result)
+{
+    store_relaxed(&g->at_cancel_point, false);
+    result = runtime_exit(g, result);
+    if (unlikely(result == -EINTR))
+        pthread_testcancel();
+    return result;
+}
+
+/* Makes a system call that is a cancellation point. False: libc must make it. */
+static ALWAYS_INLINE bool shim_call(syscall_handler *handler, struct syscall call, long *result)
+{
+    struct g *g = uncancelled_g();
+    if (!g || sys_needs_original_calls(g))
+        return false;
+    cancel_point_enter(g);
+    *result = cancel_point_exit(g, handler(g, &call));
+    return *result != -ERESTARTNOINTR;
+}
+
+static inline long with_errno(long result)
+{
+    if (likely(result >= 0))
+        return result;
+    errno = (int)-result;
+    return -1;
+}
+
+static inline bool is_wait_clock(clockid_t clock)
+{
+    return clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC;
+}
+
+/* Clean-up handlers that cost no setjmp. libc runs them on cancellation and on longjmp. */
+void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*routine)(void *),
+                           void *argument);
+void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
+
+/* ---- Locks that other processes see (shared.c) ---- */
+
+struct borrowed_tid {
+    struct _pthread_cleanup_buffer cleanup;
+    uint32_t *word, own; /* word is NULL if nothing was borrowed */
+};
+
+/* If the lock is in shared memory, pins the G and has libc see its M's tid, which no other process
+ * uses, until tid_return. `pi_word` is the futex of a priority-inheriting lock, or NULL. */
+void tid_borrow(struct borrowed_tid *borrowed, const void *lock, const int *pi_word);
+int tid_return(struct borrowed_tid *borrowed, int result);

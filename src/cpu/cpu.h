@@ -1,0 +1,143 @@
+/* What the runtime needs of the CPU: system calls, a cycle counter and a context switch. */
+#pragma once
+
+#include "base.h"
+#include "cpu/layout.h"
+
+#include <ucontext.h>
+
+struct cpu_frame;
+
+/* The part of an M that the door reads. */
+struct cpu_core {
+    struct cpu_frame *spare_frame; /* the owner's; not empty while program code runs */
+};
+
+/* The floating-point and protection-key state that a function call preserves. */
+struct cpu_controls {
+    uint32_t mxcsr;
+    uint16_t x87_control;
+    uint16_t x87_status;
+    uint32_t pkru;
+};
+
+/* A context that can be switched to: a G, or the scheduler stack of an M. */
+struct cpu_thread {
+    void *sp;
+    struct cpu_core *core;      /* where it runs, or last ran */
+    _Atomic uint32_t attention; /* not zero: call the runtime before running program code */
+    volatile bool in_runtime;   /* signals must not divert it */
+    _Atomic bool on_cpu;        /* its registers are not saved yet; released by the switch */
+    uintptr_t scratch;
+    uintptr_t tls; /* zero: runs on whatever thread pointer it finds */
+    struct cpu_controls controls;
+};
+
+_Static_assert(offsetof(struct cpu_thread, sp) == THREAD_SP, "layout.h");
+_Static_assert(offsetof(struct cpu_thread, core) == THREAD_CORE, "layout.h");
+_Static_assert(offsetof(struct cpu_thread, attention) == THREAD_ATTENTION, "layout.h");
+_Static_assert(offsetof(struct cpu_thread, in_runtime) == THREAD_IN_RUNTIME, "layout.h");
+_Static_assert(offsetof(struct cpu_thread, on_cpu) == THREAD_ON_CPU, "layout.h");
+_Static_assert(offsetof(struct cpu_thread, scratch) == THREAD_SCRATCH, "layout.h");
+_Static_assert(offsetof(struct cpu_core, spare_frame) == CORE_SPARE_FRAME, "layout.h");
+
+struct cpu_features {
+    uint64_t vector_mask;  /* the XSAVE components that belong to a G */
+    uint32_t vector_bytes; /* their size in the standard format */
+    bool tracks_use;       /* XGETBV says which of them hold anything */
+    bool has_pkru;
+};
+extern struct cpu_features cpu_features;
+
+/* Learns the features. Returns why this CPU or its mode will not do, or NULL. */
+const char *cpu_init(void);
+
+/* Whether the thread may hold CPU state that a switch does not carry. */
+bool cpu_has_thread_state_in_use(void);
+
+/* A system call's number and arguments. */
+struct syscall {
+    long number;
+    long arg[6];
+};
+
+static ALWAYS_INLINE long cpu_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long r10 __asm__("r10") = d;
+    register long r8 __asm__("r8") = e;
+    register long r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+/* Makes the call unless *state has CALL_ABORTED. Returns -ERESTARTNOINTR if it never began. */
+long cpu_blocking_syscall(const struct syscall *call, const _Atomic uint32_t *state);
+/* From a handler: ends a cpu_blocking_syscall that has not begun or that would be restarted. */
+void cpu_abort_blocking_syscall(ucontext_t *context);
+
+/* Makes a clone call whose child has a stack of its own and runs entry(argument). */
+long cpu_clone(const struct syscall *call, void (*entry)(void *), void *argument);
+void cpu_sigreturn(void);
+
+static inline uint64_t cpu_cycles(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+
+static inline void cpu_relax(void)
+{
+    __builtin_ia32_pause();
+}
+
+static inline uintptr_t cpu_tls(void)
+{
+    uintptr_t base;
+    __asm__ volatile("rdfsbase %0" : "=r"(base));
+    return base;
+}
+
+static inline void cpu_set_tls(uintptr_t base)
+{
+    __asm__ volatile("wrfsbase %0" : : "r"(base) : "memory");
+}
+
+/* Overflows the program's stack here, where a handler can run, and not inside the runtime. */
+static ALWAYS_INLINE void cpu_probe_stack(void)
+{
+    __asm__ volatile("testb $0, -896(%%rsp)" : : : "cc");
+}
+
+static ALWAYS_INLINE void cpu_controls_save(struct cpu_controls *controls)
+{
+    __asm__ volatile("stmxcsr %0; fnstcw %1; fnstsw %2"
+                     : "=m"(controls->mxcsr), "=m"(controls->x87_control),
+                       "=m"(controls->x87_status));
+    if (cpu_features.has_pkru)
+        __asm__ volatile("rdpkru" : "=a"(controls->pkru) : "c"(0) : "rdx");
+}
+
+void cpu_controls_load(const struct cpu_controls *wanted, const struct cpu_controls *current);
+void cpu_switch_stack(struct cpu_thread *from, struct cpu_thread *to);
+
+/* Suspends `from` and resumes `to`, keeping what a function call keeps. */
+static ALWAYS_INLINE void cpu_switch(struct cpu_thread *from, struct cpu_thread *to)
+{
+    const struct cpu_controls *have = &from->controls, *want = &to->controls;
+    cpu_controls_save(&from->controls);
+    if (to->tls)
+        cpu_set_tls(to->tls);
+    if (unlikely((have->mxcsr ^ want->mxcsr) | (have->x87_control ^ want->x87_control) |
+                 (uint8_t)(have->x87_status ^ want->x87_status) | (have->pkru ^ want->pkru)))
+        cpu_controls_load(want, have);
+    cpu_switch_stack(from, to);
+}
+
+/* The same, keeping every vector register too. */
+void cpu_switch_keeping_vectors(struct cpu_thread *from, struct cpu_thread *to);
+
+/* Makes the first switch to `thread` call entry(argument) with the caller's controls. */
+void cpu_thread_prepare(struct cpu_thread *thread, void *stack_top, void (*entry)(void *),
+                        void *argument);

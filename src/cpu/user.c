@@ -1,0 +1,44 @@
+#include "cpu/user.h"
+
+struct user_access {
+    int32_t instruction, recovery; /* each relative to itself */
+};
+extern const struct user_access __start_user_accesses[], __stop_user_accesses[];
+
+bool user_copy(void *to, const void *from, size_t bytes)
+{
+    size_t done = 0;
+    for (uint64_t word; done + sizeof word <= bytes; done += sizeof word)
+        if (!user_load64((const char *)from + done, &word) ||
+            !user_store64((char *)to + done, word))
+            return false;
+    for (uint8_t byte; done < bytes; done++)
+        if (!user_load8((const char *)from + done, &byte) || !user_store8((char *)to + done, byte))
+            return false;
+    return true;
+}
+
+long user_copy_string(char *to, const char *from, size_t size)
+{
+    size_t length = 0;
+    for (uint8_t byte; length + 1 < size; to[length++] = (char)byte) {
+        if (!user_load8(from + length, &byte))
+            return -1;
+        if (!byte)
+            break;
+    }
+    to[length] = '\0';
+    return (long)length;
+}
+
+bool cpu_user_recover(ucontext_t *context)
+{
+    greg_t *pc = &context->uc_mcontext.gregs[REG_RIP];
+    for (const struct user_access *at = __start_user_accesses; at != __stop_user_accesses; at++) {
+        if ((greg_t)&at->instruction + at->instruction == *pc) {
+            *pc = (greg_t)&at->recovery + at->recovery;
+            return true;
+        }
+    }
+    return false;
+}

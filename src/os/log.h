@@ -1,0 +1,19 @@
+/* The runtime's messages. They go to the log file, or to the standard error that the process
+ * began with: never to a file that the program has since opened under the same number. */
+#pragma once
+
+#include "os/text.h"
+
+/* Notes which file is standard error now. */
+void os_log_init(void);
+/* Keeps a duplicate of it, since programs close theirs before they exit. */
+void os_log_hold_stderr(void);
+/* Returns 0 or a negative error. */
+long os_log_to_file(const char *path);
+
+/* Forgets our descriptor if the program closed it while the runtime was off. */
+void os_log_check_descriptor(void);
+
+void os_log_write(struct span lines);
+/* Writes one line that starts with our name. */
+void os_log(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -1,0 +1,42 @@
+/* A G's CPU time. Bursts are timed with the cycle counter, which also runs while the M sleeps or
+ * the kernel runs something else. So a long one is capped by what the M's own CPU clock has gained
+ * since it was last read, less the short bursts in between. */
+#include "sched/sched.h"
+
+static uint64_t uncharged_cycles(const struct m *m, uint64_t cpu_time)
+{
+    return os_elapsed(m->cycles_since_mark, os_time_to_cycles(cpu_time - m->cpu_time_mark));
+}
+
+NOINLINE uint64_t m_charge_long_burst(struct m *m, uint64_t cycles)
+{
+    uint64_t cpu_time = os_clock(CLOCK_THREAD_CPUTIME_ID);
+    cycles = min_u64(cycles, uncharged_cycles(m, cpu_time));
+    m->cpu_time_mark = cpu_time;
+    m->cycles_since_mark = 0;
+    return cycles;
+}
+
+uint64_t m_charge_call(struct m *m, uint64_t cycles)
+{
+    return cycles > CYCLES_IN_MICROSECONDS(10) ? m_charge_long_burst(m, cycles) : cycles;
+}
+
+uint64_t g_cpu_time(struct g *g)
+{
+    struct m *m = g_m(g);
+    uint64_t cycles = load_relaxed(&g->cpu_cycles);
+    struct p *p = m && m->g == g ? __atomic_load_n(&m->p, __ATOMIC_RELAXED) : NULL;
+    if (p) {
+        uint64_t burst = os_elapsed(load_relaxed(&p->run_started), cpu_cycles());
+        if (burst > LONG_BURST)
+            burst = min_u64(burst, uncharged_cycles(m, os_clock(thread_cpu_clock(m->tid))));
+        cycles += burst;
+    }
+    /* An estimate may be too high, and the clock must not run backwards. */
+    uint64_t time = os_cycles_to_time(cycles) + (g == all_gs.main ? all_gs.main_cpu_time : 0);
+    uint64_t reported = g->cpu_time_reported;
+    while (time > reported && !atomic_compare_exchange_weak(&g->cpu_time_reported, &reported, time))
+        continue;
+    return max_u64(time, reported);
+}

@@ -1,0 +1,184 @@
+/* A G: one thread of the program. Its memory stays a G for the whole run, so a stale pointer
+ * may be followed, and a stale wake-up is only a spurious one. */
+#pragma once
+
+#include "cpu/cpu.h"
+#include "os/lock.h"
+#include "sched/timer.h"
+
+#include <signal.h>
+
+/* Above every real tid, and small enough for a CPU clock id, which shifts it by three. */
+enum {
+    G_INDEX_BITS = 22,
+    G_FIRST_TID = 1 << G_INDEX_BITS,
+    G_TID_LIMIT = 1 << 28
+};
+enum {
+    G_CHUNK = 256,
+    G_NAME_BYTES = 16
+};
+
+/* For reports and checks. Whoever holds the G writes it. */
+enum g_status {
+    G_DEAD,
+    G_RUNNABLE,
+    G_RUNNING,
+    G_SYSCALL,
+    G_WAITING
+};
+
+/* The park word. Only the G sets PARKED and clears NOTIFIED; only a waker does the reverse. */
+enum g_park {
+    G_PARKED = -1,
+    G_AWAKE = 0,
+    G_NOTIFIED = 1
+};
+
+enum g_attention {
+    ATTEND_PREEMPT = 1, /* give up the P */
+    ATTEND_SIGNAL = 2,  /* a handler is due */
+};
+
+#define WAIT_REASONS(X)       \
+    X(NONE, "")               \
+    X(MUTEX, "mutex")         \
+    X(CONDVAR, "condvar")     \
+    X(SEMAPHORE, "semaphore") \
+    X(BARRIER, "barrier")     \
+    X(FUTEX, "futex")         \
+    X(PI_FUTEX, "PI futex")   \
+    X(SLEEP, "sleep")         \
+    X(READ, "read")           \
+    X(WRITE, "write")         \
+    X(POLL, "poll")           \
+    X(SIGNAL, "signal")       \
+    X(SYSCALL, "system call")
+
+#define WAIT_REASON_CONSTANT(name, text) WAIT_##name,
+enum wait_reason {
+    WAIT_REASONS(WAIT_REASON_CONSTANT)
+};
+
+static inline const char *wait_reason_name(unsigned reason)
+{
+#define WAIT_REASON_NAME(name, text) text,
+    static const char *const names[] = {WAIT_REASONS(WAIT_REASON_NAME)};
+    return reason < COUNT_OF(names) ? names[reason] : "?";
+}
+
+static inline const char *g_status_name(unsigned status)
+{
+    static const char *const names[] = {"dead", "runnable", "running", "syscall", "waiting"};
+    return status < COUNT_OF(names) ? names[status] : "?";
+}
+
+enum pin_kind {
+    PIN_NONE,
+    PIN_ALONE,   /* for state that new threads do not inherit */
+    PIN_LINEAGE, /* the threads that it creates are cloned from its M and born pinned */
+};
+
+/* A place in the futex table (wait/futex.c). The bucket's lock guards it. */
+struct waiter {
+    struct waiter *next, *previous; /* a ring of those with one key, oldest first */
+    struct waiter *next_key;        /* in the oldest: the bucket's next ring */
+    _Atomic uintptr_t key;          /* 0 once it is out of the table: the waker's last store */
+    struct g *g;
+    uint32_t bitset;
+    bool oldest;
+    bool on_pi_futex;
+};
+
+struct queued_signal;
+
+/* Signals that wait to be delivered, oldest first (signal/queue.c). */
+struct signal_queue {
+    struct lock lock;
+    _Atomic uint64_t set; /* written under the lock */
+    struct queued_signal *first, *last;
+};
+
+struct g_signals {
+    _Atomic uint64_t mask;    /* written by the G */
+    _Atomic uint64_t awaited; /* by sigtimedwait; the router clears it when it claims the G */
+    _Atomic uint64_t aimed;   /* those that the kernel may send to its pinned M */
+    struct signal_queue pending;
+    uint64_t saved_mask; /* to restore when a call with a mask of its own is over */
+    bool has_saved_mask;
+    stack_t altstack;
+};
+
+/* Unless noted, a field belongs to the G itself, or to whoever took it from a queue. */
+struct g {
+    struct cpu_thread cpu; /* first: stubs take a G for its cpu_thread */
+    struct g *next;        /* in a global queue or a free list */
+    _Atomic int32_t park;
+    _Atomic uint32_t burst; /* cycles that it usually runs before it parks */
+
+    _Atomic(struct m *) pinned_m; /* written under the pin lock */
+    struct cpu_frame *frame;      /* the program's registers, while it is inside the door */
+    uint64_t stopped_at;          /* in cycles */
+    _Atomic uint64_t cpu_cycles;
+    _Atomic uint32_t grace; /* cycles that it may run while Gs that woke up wait */
+    _Atomic int32_t tid;    /* 0 when dead */
+    uintptr_t wait_object;
+    uint8_t status, wait_reason;
+    _Atomic bool at_cancel_point, cancel_requested;
+    _Atomic bool waits_on_wall_clock;
+    _Atomic uint8_t pin_kind; /* written under the pin lock */
+    uint8_t generation;
+    uint32_t index;
+    uint32_t wakes; /* for getrusage: how often it has parked */
+
+    struct waiter lasting_waiter; /* stays queued while a signal handler runs */
+    struct waiter waiter;
+    struct timer timer;
+    struct g_signals signals;
+
+    uint64_t contended_at; /* when it last found a mutex locked, in cycles */
+    _Atomic uint64_t cpu_time_reported;
+    uint32_t *clear_tid; /* where it announces its exit */
+    uint32_t *tid_word;  /* where libc keeps its tid */
+    void *robust_list;
+    struct stack_slot *stack;           /* if that came from the pool */
+    struct stack_slot *unguarded_stack; /* that libc has just mapped for a new thread */
+    uint64_t timer_slack;               /* 0: that of the Ms */
+    int16_t slow_call; /* the number of the system call that last took long, or -1 */
+    bool slow_call_blocks;
+    bool creating_thread; /* inside pthread_create */
+    bool has_libc_tls;
+    bool has_own_files;
+    char name[G_NAME_BYTES];
+} CACHE_ALIGNED;
+
+/* Every G that there has been, by index. Chunks are added under the pool's lock. */
+struct g_table {
+    _Atomic uint32_t count;
+    uint32_t tid_offset; /* differs between processes, so that their tids do */
+    struct g *main;
+    uint64_t main_cpu_time; /* from before the runtime started */
+    struct g **chunks;
+};
+extern struct g_table all_gs;
+
+struct m;
+struct p;
+
+static inline struct g *g_at(uint32_t index)
+{
+    return &all_gs.chunks[index / G_CHUNK][index % G_CHUNK];
+}
+
+/* The live G at or after *index, which is advanced; NULL at the end. */
+struct g *g_next_live(uint32_t *index);
+#define FOR_EACH_G(g) for (uint32_t g##_index = 0; ((g) = g_next_live(&g##_index));)
+
+bool g_table_init(void);
+/* A blank G with a fresh tid, or NULL. */
+struct g *g_create(struct p *p);
+/* The G may still be on the caller's CPU. */
+void g_destroy(struct p *p, struct g *g);
+struct g *g_find(int32_t tid);
+/* Never less than the truth, and exact when it is 0 or when the caller is the only one. */
+uint64_t g_live_count(void);

@@ -1,0 +1,146 @@
+/* How one M gets another's attention: waking it, kicking it, and asking it to do something. */
+#include "os/syscall.h"
+#include "sched/sched.h"
+
+#include <linux/futex.h>
+
+enum {
+    NOT_WOKEN,
+    WOKEN,
+    ASLEEP_ON_FUTEX
+};
+
+void m_sleep(struct m *m, uint64_t deadline)
+{
+    uint32_t expected = NOT_WOKEN;
+    struct timespec timeout;
+    if (atomic_compare_exchange_strong(&m->woken, &expected, ASLEEP_ON_FUTEX))
+        os_call(SYS_futex, &m->woken, FUTEX_WAIT_PRIVATE, ASLEEP_ON_FUTEX,
+                os_timeout(deadline, &timeout));
+    atomic_exchange(&m->woken, NOT_WOKEN); /* before the caller looks for the news */
+}
+
+long m_sleep_in_call(struct m *m, const struct syscall *call)
+{
+    /* Either this load sees the wake-up, or m_wake sees CALL_IDLE. */
+    m_enter_call(m, CALL_IDLE);
+    long result = m->woken ? -EINTR : cpu_blocking_syscall(call, &m->call_state);
+    m_leave_call(m);
+    atomic_exchange(&m->woken, NOT_WOKEN);
+    return result;
+}
+
+void m_wake(struct m *m)
+{
+    if (atomic_exchange(&m->woken, WOKEN) == ASLEEP_ON_FUTEX) {
+        os_call(SYS_futex, &m->woken, FUTEX_WAKE_PRIVATE, 1);
+        return;
+    }
+    for (uint32_t state; (state = m->call_state) & CALL_IDLE && !m_kick(m, state);)
+        continue;
+}
+
+void m_enter_call(struct m *m, enum call_state kind)
+{
+    uint32_t state = load_relaxed(&m->call_state);
+    for (unsigned round = 0;; round++) {
+        state &= ~(uint32_t)CALL_KICKED;
+        if (likely(atomic_compare_exchange_strong(&m->call_state, &state,
+                                                  (state + CALL_SEQUENCE) | kind)))
+            return;
+        os_back_off(round);
+    }
+}
+
+bool m_leave_call(struct m *m)
+{
+    /* The handler sets CALL_ABORTED only while a call bit is set. */
+    atomic_fetch_and(&m->call_state, ~(uint32_t)(CALL_FOR_G | CALL_IDLE));
+    if (likely(!(load_relaxed(&m->call_state) & (CALL_ABORTED | CALL_KICKED))))
+        return false;
+    return atomic_fetch_and(&m->call_state, ~(uint32_t)CALL_ABORTED) & CALL_ABORTED;
+}
+
+bool m_kick(struct m *m, uint32_t seen)
+{
+    /* Even when a kick is under way, the CAS tells that its handler has yet to look. */
+    if (!atomic_compare_exchange_strong(&m->call_state, &seen, seen | CALL_KICKED))
+        return false;
+    if (!(seen & CALL_KICKED) && os_call(SYS_tgkill, os_pid, m->tid, KICK_SIGNAL) != 0)
+        atomic_fetch_and(&m->call_state, ~(uint32_t)CALL_KICKED);
+    return true;
+}
+
+static void answer_request(struct m *m)
+{
+    struct m_request *request = atomic_exchange(&m->request, NULL);
+    if (!request)
+        return;
+    if (request->run)
+        request->result = request->run(request->argument);
+    if (request->hold) {
+        request->unanswered--;
+        for (unsigned round = 0; request->hold; round++)
+            os_back_off(round);
+    }
+    request->unanswered--;
+}
+
+bool m_kick_landed(struct m *m, const siginfo_t *info, ucontext_t *context)
+{
+    /* Past RLIMIT_SIGPENDING the kernel does not say who sent a signal. */
+    bool anonymous = info->si_code == SI_USER && info->si_pid == 0;
+    if (!(m->call_state & CALL_KICKED) ||
+        !(anonymous || (info->si_code == SI_TKILL && info->si_pid == os_pid)))
+        return false;
+    if (atomic_fetch_and(&m->call_state, ~(uint32_t)CALL_KICKED) & (CALL_FOR_G | CALL_IDLE)) {
+        m->call_state |= CALL_ABORTED;
+        cpu_abort_blocking_syscall(context);
+    }
+    answer_request(m);
+    return true;
+}
+
+static void await_answers(const struct m_request *request, uint32_t remaining)
+{
+    for (unsigned round = 0; request->unanswered > remaining; round++)
+        os_back_off(round);
+}
+
+void m_request_begin(struct m *self, struct m *target, struct m_request *request)
+{
+    uint32_t held = 0;
+    lock_take(&m_list_lock, RANK_M_LIST);
+    FOR_EACH_M (m) {
+        if (m == self || !m->in_use || (target ? m != target : m->is_pinned && !request->hold))
+            continue;
+        held += request->hold;
+        request->unanswered += 1 + request->hold;
+        m->request = request;
+        while (!m_kick(m, m->call_state))
+            continue;
+    }
+    await_answers(request, held);
+}
+
+void m_request_end(struct m_request *request)
+{
+    request->hold = false;
+    await_answers(request, 0);
+    lock_drop(&m_list_lock, RANK_M_LIST);
+}
+
+long m_request_syscall(const void *call)
+{
+    return os_forward(call);
+}
+
+long m_call_on(struct m *self, struct m *target, const struct syscall *call)
+{
+    if (self == target)
+        return os_forward(call);
+    struct m_request request = {.run = m_request_syscall, .argument = call, .result = -ESRCH};
+    m_request_begin(self, target, &request);
+    m_request_end(&request);
+    return request.result;
+}

@@ -1,0 +1,284 @@
+#include "sched/netpoll.h"
+
+#include "os/files.h"
+#include "os/memory.h"
+#include "os/syscall.h"
+
+#include <fcntl.h>
+
+enum {
+    SIGNALS_TOKEN = -1
+};
+/* A try that lasts longer is blocked in the kernel, and so holds the open file by itself. */
+#define LONGEST_TRY (20 * MILLISECOND)
+
+static RUN_STATE struct {
+    struct lock lock; /* for adding a chunk */
+    _Atomic(struct fd_record *) *chunks;
+    _Atomic int limit;
+    _Atomic bool has_had_duplicates;
+} table;
+
+static long control(int operation, int fd, uint32_t events, int token)
+{
+    struct epoll_event event = {events | EPOLLET, {.fd = token}};
+    return os_call(SYS_epoll_ctl, os_own_fds[OWN_POLLER], operation, fd, &event);
+}
+
+bool netpoll_init(void)
+{
+    /* With signals among the events, a handler runs before the data that was sent after them. */
+    return (table.chunks = os_allocate(FD_LIMIT / FD_CHUNK * sizeof *table.chunks)) &&
+           os_own(OWN_POLLER, os_call(SYS_epoll_create1, O_CLOEXEC)) &&
+           control(EPOLL_CTL_ADD, os_own_fds[OWN_SIGNALS], EPOLLIN, SIGNALS_TOKEN) == 0;
+}
+
+struct fd_record *fd_record_if_any(int fd)
+{
+    struct fd_record *chunk =
+        (unsigned)fd < FD_LIMIT ? load_acquire(&table.chunks[fd / FD_CHUNK]) : NULL;
+    return chunk ? &chunk[fd % FD_CHUNK] : NULL;
+}
+
+static NOINLINE void add_chunk(int index)
+{
+    lock_take(&table.lock, RANK_POOL);
+    if (!table.chunks[index]) {
+        table.chunks[index] = os_allocate(FD_CHUNK * sizeof(struct fd_record));
+        table.limit = (int)max_u64(table.limit, (index + 1U) * FD_CHUNK);
+    }
+    lock_drop(&table.lock, RANK_POOL);
+}
+
+struct fd_record *fd_record(int fd)
+{
+    struct fd_record *record = fd_record_if_any(fd);
+    if (likely(record) || (unsigned)fd >= FD_LIMIT)
+        return record;
+    add_chunk(fd / FD_CHUNK);
+    return fd_record_if_any(fd);
+}
+
+int fd_record_limit(void)
+{
+    return table.limit;
+}
+
+/* ---- Waiters ---- */
+
+static void link_waiter(struct fd_record *record, struct fd_waiter *waiter)
+{
+    waiter->previous = waiter->exclusive ? record->last : NULL;
+    waiter->next = waiter->exclusive ? NULL : record->first;
+    *(waiter->previous ? &waiter->previous->next : &record->first) = waiter;
+    *(waiter->next ? &waiter->next->previous : &record->last) = waiter;
+}
+
+static void unlink_waiter(struct fd_record *record, const struct fd_waiter *waiter)
+{
+    *(waiter->previous ? &waiter->previous->next : &record->first) = waiter->next;
+    *(waiter->next ? &waiter->next->previous : &record->last) = waiter->previous;
+}
+
+static void wake(struct m *m, struct fd_waiter *waiter)
+{
+    if (!load_relaxed(&waiter->woken)) {
+        store_relaxed(&waiter->woken, true);
+        g_ready(m, waiter->g, false);
+    }
+}
+
+static void wake_for(struct m *m, struct fd_waiter *waiter, uint32_t events)
+{
+    bool broken = events & (EPOLLERR | EPOLLHUP);
+    for (; waiter && events; waiter = waiter->next) {
+        if (broken || waiter->events & events) {
+            wake(m, waiter);
+            if (waiter->exclusive && !broken)
+                events &= ~waiter->events;
+        }
+    }
+}
+
+/* Asks only for the events that somebody has wanted: each edge costs the other side time. */
+static bool register_events(struct fd_record *record, int fd, uint32_t events)
+{
+    if (likely(!(events & ~record->registered)))
+        return true;
+    events |= record->registered;
+    long result = control(record->registered ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, fd, events, fd);
+    if (result == -EEXIST || result == -ENOENT)
+        result = control(result == -EEXIST ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, fd, events, fd);
+    if (result == 0)
+        record->registered = events;
+    if (!sched.polls)
+        sched.polls = true;
+    return result == 0;
+}
+
+bool fd_join(struct fd_waiter *waiter, uint32_t edges_before)
+{
+    struct fd_record *record = fd_record(waiter->fd);
+    if (!record)
+        return false;
+    lock_take(&record->lock, RANK_FD);
+    if (unlikely(record->closing))
+        record->registered = 0;
+    bool joined = register_events(record, waiter->fd, waiter->events | EPOLLHUP);
+    if (joined) {
+        link_waiter(record, waiter);
+        store_relaxed(&waiter->woken, load_relaxed(&record->edges) != edges_before);
+    }
+    lock_drop(&record->lock, RANK_FD);
+    return joined;
+}
+
+/* NULL if the waiter has lost its file. */
+static struct fd_record *lock_record_of(const struct fd_waiter *waiter)
+{
+    for (int fd; (fd = load_acquire(&waiter->fd)) >= 0;) {
+        struct fd_record *record = fd_record_if_any(fd);
+        lock_take(&record->lock, RANK_FD);
+        if (likely(load_relaxed(&waiter->fd) == fd))
+            return record;
+        lock_drop(&record->lock, RANK_FD);
+    }
+    return NULL;
+}
+
+int fd_begin_try(struct fd_waiter *waiter)
+{
+    struct fd_record *record = lock_record_of(waiter);
+    if (!record)
+        return -1;
+    int fd = load_relaxed(&waiter->fd);
+    store_relaxed(&waiter->woken, false);
+    store_relaxed(&waiter->trying, true);
+    lock_drop(&record->lock, RANK_FD);
+    return fd;
+}
+
+void fd_leave(struct fd_waiter *waiter)
+{
+    struct fd_record *record = lock_record_of(waiter);
+    if (!record)
+        return;
+    unlink_waiter(record, waiter);
+    if (waiter->exclusive && !(waiter->previous && waiter->previous->exclusive &&
+                               waiter->previous->events == waiter->events))
+        wake_for(g_m(waiter->g), waiter->next, waiter->events); /* it may have left some over */
+    if (unlikely(record->is_duplicate) && !record->first) {
+        control(EPOLL_CTL_DEL, waiter->fd, 0, 0);
+        record->is_duplicate = false;
+        record->registered = 0;
+        os_call(SYS_close, waiter->fd);
+    }
+    lock_drop(&record->lock, RANK_FD);
+}
+
+/* ---- Closing ---- */
+
+/* Moves the waiters to a duplicate. If none can be had, their calls fail with EBADF. */
+static NOINLINE void move_waiters(struct m *m, int fd, struct fd_record *record)
+{
+    int duplicate = os_duplicate_high(fd);
+    struct fd_record *home = fd_record(duplicate);
+    if (home) {
+        lock_take(&home->lock, RANK_FD_SECOND);
+        home->is_duplicate = table.has_had_duplicates = true;
+        home->registered = 0;
+        register_events(home, duplicate, record->registered);
+    } else if (duplicate >= 0) {
+        os_call(SYS_close, duplicate);
+    }
+    control(EPOLL_CTL_DEL, fd, 0, 0);
+    uint64_t give_up_at = os_now() + LONGEST_TRY;
+    for (struct fd_waiter *waiter; (waiter = record->first);) {
+        for (unsigned round = 0; load_acquire(&waiter->trying) && os_now() < give_up_at; round++)
+            os_back_off(round);
+        unlink_waiter(record, waiter);
+        if (home)
+            link_waiter(home, waiter);
+        else
+            wake(m, waiter);
+        store_release(&waiter->fd, home ? duplicate : -1);
+    }
+    if (home)
+        lock_drop(&home->lock, RANK_FD_SECOND);
+}
+
+static void forget(struct fd_record *record)
+{
+    record->registered = 0;
+    record->facts = (struct fd_facts){0};
+    store_relaxed(&record->generation, load_relaxed(&record->generation) + 1);
+    store_relaxed(&record->edges, load_relaxed(&record->edges) + 1);
+}
+
+void fd_begin_close(struct m *m, int fd, struct fd_record *record)
+{
+    lock_take(&record->lock, RANK_FD);
+    if (unlikely(record->first))
+        move_waiters(m, fd, record);
+    record->is_duplicate = false;
+    record->closing++;
+    forget(record);
+    lock_drop(&record->lock, RANK_FD);
+}
+
+void fd_end_close(struct m *m, struct fd_record *record)
+{
+    /* Whoever joined meanwhile may have registered either file, and has to start over. */
+    lock_take(&record->lock, RANK_FD);
+    record->closing--;
+    forget(record);
+    for (struct fd_waiter *waiter = record->first; waiter; waiter = waiter->next) {
+        register_events(record, waiter->fd, waiter->events | EPOLLHUP);
+        wake(m, waiter);
+    }
+    lock_drop(&record->lock, RANK_FD);
+}
+
+void fd_close_duplicates(void)
+{
+    for (int fd = 0; table.has_had_duplicates && fd < table.limit; fd++) {
+        const struct fd_record *record = fd_record_if_any(fd);
+        if (record && record->is_duplicate)
+            os_call(SYS_close, fd);
+    }
+}
+
+/* ---- Polling ---- */
+
+void netpoll_deliver(struct m *m, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (unlikely(m->events[i].data.fd == SIGNALS_TOKEN))
+            sched.hooks->route_signals(m);
+    for (int i = 0; i < count; i++) {
+        struct fd_record *record = fd_record_if_any(m->events[i].data.fd);
+        if (!record)
+            continue;
+        lock_take(&record->lock, RANK_FD);
+        store_relaxed(&record->edges, load_relaxed(&record->edges) + 1);
+        wake_for(m, record->first, m->events[i].events);
+        lock_drop(&record->lock, RANK_FD);
+    }
+}
+
+void netpoll(struct m *m)
+{
+    if (load_relaxed(&sched.polls))
+        netpoll_deliver(m, (int)os_call(SYS_epoll_wait, load_relaxed(&os_own_fds[OWN_POLLER]),
+                                        m->events, M_POLL_EVENTS));
+}
+
+int netpoll_sleep(struct m *m, uint64_t deadline)
+{
+    struct timespec timeout;
+    struct syscall call = {SYS_epoll_pwait2,
+                           {os_own_fds[OWN_POLLER], (long)m->events, M_POLL_EVENTS,
+                            (long)os_timeout(deadline, &timeout)}};
+    long count = m_sleep_in_call(m, &call);
+    return count > 0 ? (int)count : 0;
+}

@@ -1,0 +1,78 @@
+/* The poller: one edge-triggered epoll, and a record for each of the program's descriptors.
+ *
+ * A G reads the record's edge count, tries its call, and on EAGAIN joins the record with that
+ * count. An edge in between is therefore never lost. It stays joined until its call is over. */
+#pragma once
+
+#include "sched/sched.h"
+
+enum {
+    FD_CHUNK = 1024,
+    FD_LIMIT = 1 << 24
+};
+
+/* On the stack of its G. The record's lock guards it. */
+struct fd_waiter {
+    struct fd_waiter *next, *previous;
+    struct g *g;
+    _Atomic int fd;  /* changes when the descriptor is closed under it */
+    uint32_t events; /* EPOLLIN and the like */
+    bool exclusive;  /* it consumes what it waits for, so an edge wakes only the first such */
+    _Atomic bool woken;
+    _Atomic bool trying; /* in a call on `fd`, which must stay open until that is over */
+};
+
+/* What the system call layer remembers of an open file (sys/fd.c). Zero is "nothing". */
+struct fd_facts {
+    uint8_t kind;
+    bool refuses_nowait[2]; /* by direction */
+    bool knows_mode, nonblocking;
+    bool knows_timeout[2];
+    bool drained;           /* the last read took all there was */
+    uint32_t private_epoch; /* no other descriptor refers to the file while this is current */
+    int32_t named_tid;
+    uint64_t timeout[2];
+};
+
+/* The lock guards all but `edges`; `facts` may be read without it. */
+struct fd_record {
+    struct lock lock;
+    _Atomic uint32_t edges;
+    struct fd_waiter *first, *last; /* the exclusive ones come last */
+    uint32_t registered;            /* events that epoll reports */
+    _Atomic uint32_t generation;    /* counts closes */
+    uint16_t closing;               /* while not 0, nothing is remembered */
+    bool is_duplicate;              /* ours: it keeps the file open for its waiters */
+    struct fd_facts facts;
+} CACHE_ALIGNED;
+
+bool netpoll_init(void);
+/* NULL if the number is out of range or memory is short. */
+struct fd_record *fd_record(int fd);
+/* NULL if there is no record yet. */
+struct fd_record *fd_record_if_any(int fd);
+/* One more than the highest number that may have a record. */
+int fd_record_limit(void);
+
+/* Returns false if the descriptor cannot be polled. */
+bool fd_join(struct fd_waiter *waiter, uint32_t edges_before);
+void fd_leave(struct fd_waiter *waiter);
+/* Brackets another try of the call. Returns the descriptor to use. */
+int fd_begin_try(struct fd_waiter *waiter);
+static inline void fd_end_try(struct fd_waiter *waiter)
+{
+    store_release(&waiter->trying, false);
+}
+
+/* Brackets a call that closes or replaces the descriptor. Its waiters keep the open file. */
+void fd_begin_close(struct m *m, int fd, struct fd_record *record);
+void fd_end_close(struct m *m, struct fd_record *record);
+
+/* For a forked child, in which nobody waits. */
+void fd_close_duplicates(void);
+
+/* Readies the Gs whose descriptors have had an edge. */
+void netpoll(struct m *m);
+/* Sleeps like m_sleep, or until there are events, and returns their count for netpoll_deliver. */
+int netpoll_sleep(struct m *m, uint64_t deadline);
+void netpoll_deliver(struct m *m, int count);

@@ -1,0 +1,210 @@
+/* The scheduler: Ps, the global queues, and how a G waits and is woken.
+ *
+ * It is Go's, with three changes for programs that were written against the kernel's:
+ *   - A preempted G is a hog. Hogs wait in a queue of their own, and a G that wakes up preempts
+ *     one at once.
+ *   - An idle P is woken only for work that is expected to pay for the move (see share.c).
+ *   - Each idle P has a sleeper: an M that waits for its timers, and in the poller. */
+#pragma once
+
+#include "os/clock.h"
+#include "sched/m.h"
+#include "sched/runq.h"
+
+/* A G may run this long before it is preempted for others. */
+#define TIME_SLICE CYCLES_IN_MICROSECONDS(3000)
+/* Shorter bursts run faster together on one P than apart on two. */
+#define BURST_WORTH_SHARING CYCLES_IN_MICROSECONDS(2)
+/* A P that runs a longer burst cannot be trusted to watch its timers. */
+#define LONG_BURST CYCLES_IN_MICROSECONDS(200)
+
+enum p_status {
+    P_IDLE,    /* on the idle list; changed under sched.lock */
+    P_RUNNING, /* an M has it, or is being handed it */
+    P_SYSCALL, /* as P_RUNNING, with `in_call` set; only p_status gives this value */
+};
+
+/* Unless noted, a field belongs to the M that holds the P. */
+struct p {
+    _Atomic uint64_t run_started; /* when the running G was switched to, in cycles */
+    uint64_t chores_at;           /* when to look beyond the local queue, in cycles */
+    uint32_t ticks;               /* Gs taken from the ring */
+    _Atomic uint32_t status;
+    _Atomic(struct m *) m;
+    _Atomic(struct m *) in_call;   /* its M, during a call; that M and sysmon race to clear it */
+    _Atomic uint64_t call_started; /* in cycles */
+    struct g *free_gs;
+    uint32_t free_count;
+    uint32_t id;
+    _Atomic uint64_t gs_born, gs_died;
+
+    uint64_t chain_started, polled_at, hog_ran_at; /* in cycles */
+    uint32_t chain_ticks, yields;
+    struct sharing {
+        uint64_t since, switches; /* the start of a stretch of work that came from elsewhere */
+        uint64_t spin_budget;
+    } sharing;
+
+    bool woken_to_spin;  /* for the M that it is being handed to */
+    struct p *next_idle; /* these four are under sched.lock */
+    struct m *sleeper;
+    uint64_t sleeper_deadline;
+    bool sleeper_polls;
+
+    struct timers timers CACHE_ALIGNED;
+    struct runq runq CACHE_ALIGNED;
+} CACHE_ALIGNED;
+
+/* How the layers above are called back. Each runs in the runtime, on the given M. */
+struct sched_hooks {
+    /* The kernel holds signals for the process, or a handler has caught some. */
+    void (*route_signals)(struct m *m);
+    /* Gives unused memory back. Returns when to be called again, or NEVER. */
+    uint64_t (*trim_memory)(uint64_t now);
+};
+
+struct sched {
+    struct p *ps; /* these do not change */
+    uint32_t procs;
+    struct m *sysmon;
+    const struct sched_hooks *hooks;
+    uint64_t m_signal_mask;
+    _Atomic bool polls;    /* some G has waited for a descriptor */
+    _Atomic bool retiring; /* every M is to end */
+
+    /* Hints that hot paths read; they change when a P goes idle or wakes. */
+    _Atomic uint32_t idle_count CACHE_ALIGNED, spinning_count;
+    _Atomic uint64_t quiet_until, quiet_span; /* in cycles; see share.c */
+
+    struct lock lock CACHE_ALIGNED; /* guards the rest */
+    struct g_list runnable;         /* Go's global queue */
+    struct g_list hogs;
+    struct p *idle_ps;
+    struct m *idle_ms;
+    uint32_t idle_m_count;
+    _Atomic uint32_t polling_count; /* sleepers in the poller */
+    _Atomic uint64_t activations;   /* of idle Ps */
+    bool sysmon_asleep;
+    _Atomic bool needs_m; /* an idle P has work, but no M was to be had */
+};
+extern struct sched sched;
+
+static inline enum p_status p_status(const struct p *p)
+{
+    return load_relaxed(&p->in_call) ? P_SYSCALL : load_relaxed(&p->status);
+}
+
+#define FOR_EACH_P(p) for (struct p * (p) = sched.ps; (p) < sched.ps + sched.procs; (p)++)
+
+/* ---- Starting and stopping (sysmon.c) ---- */
+
+bool sched_init(unsigned procs, const struct sched_hooks *hooks, uint64_t m_signal_mask);
+/* The last step that can fail. */
+bool sched_prepare(void);
+/* Turns the caller, whose G this is, into sysmon. The G returns on another M. */
+void sched_start(struct g *main);
+/* Ends every other M. The G, which must be the only one, returns on the first thread. */
+void sched_retire(struct g *main);
+/* Has sysmon call hooks->route_signals. Safe in a signal handler. */
+void sysmon_report_signals(void);
+/* Has sysmon look again by this time. */
+void sysmon_watch(uint64_t deadline);
+/* Has sysmon call hooks->trim_memory. */
+void sysmon_request_trim(void);
+void sysmon_undo_priority(void);
+
+/* ---- Waiting and waking (park.c) ---- */
+
+/* Queues the G if it is parked, or else makes its next park return at once. `m` is the caller's.
+ * With `next` it runs as soon as the caller parks. Call sched_share after one or many. */
+void g_ready(struct m *m, struct g *g, bool next);
+/* Queues a G that has never run. */
+void g_start(struct m *m, struct g *g);
+/* Gives up the P until g_ready. May return for no reason, so check the condition in a loop. */
+void g_park(struct g *g, enum wait_reason reason, uintptr_t object);
+/* The same, until a deadline at most. Returns false if that has passed. */
+bool g_park_until(struct g *g, enum wait_reason reason, uintptr_t object, uint64_t deadline);
+/* Lets other Gs run. Returns false if there were none. */
+bool g_yield(struct g *g);
+void g_preempt(struct g *g);
+/* Ends the G, which must be inside the door. */
+_Noreturn void g_exit(struct g *g);
+/* Makes the G look at its attention bits and its reasons to stop waiting, wherever it is. */
+void g_interrupt(struct m *m, struct g *g);
+
+/* ---- System calls (handoff.c) ---- */
+
+/* Whether a wait must end early: a handler is due, or the G is cancelled. */
+bool g_interrupted(struct g *g);
+/* Makes a call that is known to block; the P is handed off first. */
+long g_blocking_call(struct g *g, const struct syscall *call);
+/* Makes a call that may block; if it does, sysmon retakes the P. */
+long g_call(struct g *g, const struct syscall *call);
+/* Either of those, with `around` calling `make` while the G is sure to stay on one M. That M may
+ * have lost its P. */
+typedef long call_maker(struct g *g, const struct syscall *call);
+typedef long call_wrapper(struct g *g, const struct syscall *call, call_maker *make);
+long g_call_around(struct g *g, const struct syscall *call, bool blocks, call_wrapper *around);
+/* Brackets a call that the caller makes itself and that nothing may interrupt. */
+void g_enter_syscall(struct g *g, bool blocks);
+void g_exit_syscall(struct g *g);
+
+/* ---- Pinning (pin.c) ---- */
+
+/* Gives `target` a kernel thread for life. The caller `g` is on it on return if it is the target.
+ * Returns that M, or NULL if the target is gone or no thread can be made. */
+struct m *g_pin(struct g *g, struct g *target, enum pin_kind kind);
+/* Undoes the caller's first pin, for a call that failed. */
+void g_unpin(struct g *g);
+/* Pins a new G to a clone of the parent's M, made without the `unshared` flags. */
+bool g_pin_child(struct g *parent, struct g *child, unsigned long unshared);
+
+/* ---- CPU time (cputime.c) ---- */
+
+uint64_t g_cpu_time(struct g *g);
+
+/* ---- Between the scheduler's own files ---- */
+
+_Noreturn void schedule(struct m *m);
+struct g *p_find_work(struct m *m, uint64_t now);
+struct g *p_find_work_for_yield(struct m *m, uint64_t now);
+void g_end_burst(struct g *g, uint64_t now);
+void g_forget_pin(struct g *g);
+void p_enqueue(struct p *p, struct g *g);
+void sched_enqueue_global(struct m *m, struct g *g, struct g_list *queue);
+/* Readies the Gs whose timers are due. Returns true if there were any. */
+bool p_run_timers(struct m *m, struct p *p, uint64_t now);
+/* Makes `g` the M's running G, short of the switch itself. */
+void m_install(struct m *m, struct g *g, uint64_t now);
+void g_switch_to_scheduler(struct g *g);
+/* How much of a long stretch the M really spent on a CPU. */
+uint64_t m_charge_long_burst(struct m *m, uint64_t cycles);
+uint64_t m_charge_call(struct m *m, uint64_t cycles);
+void pin_serve_spawn(void);
+
+void m_acquire_p(struct m *m, struct p *p);
+/* Takes an idle P, the preferred one if it is idle. NULL if there is none. */
+struct p *sched_take_idle_p(struct p *preferred);
+/* Finds the P an M if it needs one, and otherwise makes it idle. `m` is the caller's. */
+void p_hand_off(struct m *m, struct p *p);
+/* Starts an idle P, if there is one. With `spinning` it is to steal work. */
+void sched_wake_p(struct m *m, bool spinning);
+/* Finds Ms for the idle Ps that lack one. Returns false if that failed again. */
+bool sched_restart_idle_ps(struct m *m);
+/* Sleeps until a P is handed to the M. */
+void m_await_p(struct m *m);
+/* Gives up the M's P, if it has one, and sleeps until there may be work. */
+void m_idle(struct m *m);
+
+struct g *m_steal(struct m *m);
+void m_stop_spinning(struct m *m);
+void sched_share_slow(struct m *m);
+void sharing_begin(struct m *m);
+bool sched_is_quiet(uint64_t now);
+
+/* Wakes an idle P for the local queue, if `g`'s bursts suggest that it will pay. */
+static inline void sched_share(struct m *m, const struct g *g)
+{
+    if (load_relaxed(&g->burst) > BURST_WORTH_SHARING && load_relaxed(&sched.idle_count))
+        sched_share_slow(m);
+}

@@ -1,0 +1,261 @@
+/* Choosing the next G, and the loop that an M runs on its scheduler stack. */
+#include "os/options.h"
+#include "sched/netpoll.h"
+#include "sched/sched.h"
+
+enum {
+    GLOBAL_CHECK_TICKS = 61,
+    YIELDS_PER_LOOK_AROUND = 16,
+    PINNED_RUNS_PER_CHORES = 16
+};
+
+#define CHORE_INTERVAL CYCLES_IN_MICROSECONDS(20)
+#define POLL_INTERVAL CYCLES_IN_MICROSECONDS(500)
+/* Gs that wake each other through runnext share this much time while others wait. */
+#define CHAIN_SLICE CYCLES_IN_MICROSECONDS(100)
+/* While Gs that wake up keep a P busy, a hog still gets this long in each period. */
+#define HOG_TURN CYCLES_IN_MICROSECONDS(1000)
+#define HOG_PERIOD CYCLES_IN_MICROSECONDS(2000)
+
+static NOINLINE void overflow(struct p *p, struct g *g)
+{
+    struct g_list half = {0};
+    while (!runq_shed_half(&p->runq, &half))
+        if (runq_put(&p->runq, g))
+            return;
+    g_list_push(&half, g);
+    lock_take(&sched.lock, RANK_SCHED);
+    g_list_append(&sched.runnable, &half);
+    lock_drop(&sched.lock, RANK_SCHED);
+}
+
+void p_enqueue(struct p *p, struct g *g)
+{
+    if (unlikely(!runq_put(&p->runq, g)))
+        overflow(p, g);
+}
+
+void sched_enqueue_global(struct m *m, struct g *g, struct g_list *queue)
+{
+    /* A P goes idle under this lock, and only if the queues are empty: no G is left behind. */
+    lock_take(&sched.lock, RANK_SCHED);
+    g_list_push(queue, g);
+    bool some_idle = sched.idle_ps;
+    lock_drop(&sched.lock, RANK_SCHED);
+    if (some_idle)
+        sched_wake_p(m, false);
+}
+
+/* Moves a fair share of the global queue to the ring, as far as that has room. */
+static void take_global_share(struct p *p)
+{
+    if (!load_relaxed(&sched.runnable.length))
+        return;
+    lock_take(&sched.lock, RANK_SCHED);
+    uint64_t share = min_u64(sched.runnable.length / sched.procs + 1, RUNQ_SIZE / 2);
+    for (share = min_u64(share, RUNQ_SIZE - runq_length(&p->runq)); share; share--) {
+        struct g *g = g_list_pop(&sched.runnable);
+        if (g)
+            runq_put(&p->runq, g);
+    }
+    lock_drop(&sched.lock, RANK_SCHED);
+}
+
+static struct g *take_global(struct g_list *queue)
+{
+    if (!load_relaxed(&queue->length))
+        return NULL;
+    lock_take(&sched.lock, RANK_SCHED);
+    struct g *g = g_list_pop(queue);
+    lock_drop(&sched.lock, RANK_SCHED);
+    return g;
+}
+
+static struct g *take_hog(struct p *p, uint64_t grace, uint64_t now)
+{
+    struct g *g = take_global(&sched.hogs);
+    if (g) {
+        store_relaxed(&g->grace, grace);
+        p->hog_ran_at = now;
+    }
+    return g;
+}
+
+bool p_run_timers(struct m *m, struct p *p, uint64_t now)
+{
+    struct timer *due[16];
+    bool any = false;
+    while (load_relaxed(&p->timers.earliest) <= now) {
+        size_t count = timers_take_due(&p->timers, now, due, COUNT_OF(due));
+        for (size_t i = 0; i < count; i++)
+            g_ready(m, CONTAINER_OF(due[i], struct g, timer), false);
+        any = true;
+    }
+    return any;
+}
+
+static void run_own_timers(struct m *m)
+{
+    if (load_relaxed(&m->p->timers.earliest) != NEVER)
+        p_run_timers(m, m->p, os_now());
+}
+
+static void poll_descriptors(struct m *m, uint64_t now)
+{
+    m->p->polled_at = now;
+    netpoll(m);
+}
+
+/* What keeps a P that never runs out of work fair. Returns a G that must go first, or NULL. */
+static NOINLINE struct g *do_chores(struct m *m, uint64_t now)
+{
+    struct p *p = m->p;
+    p->chores_at = now + CHORE_INTERVAL;
+    run_own_timers(m);
+    if (now - p->polled_at > POLL_INTERVAL)
+        poll_descriptors(m, now);
+
+    if (p->ticks != p->chain_ticks) {
+        p->chain_ticks = p->ticks;
+        p->chain_started = now;
+    } else if (now - p->chain_started > CHAIN_SLICE) {
+        struct g *link = runq_get_next(&p->runq);
+        if (link)
+            p_enqueue(p, link);
+    }
+    /* The ring is short, so a G that has come back from a call need not wait for the 61st tick. */
+    if (runq_length(&p->runq) < GLOBAL_CHECK_TICKS)
+        take_global_share(p);
+    if (!load_relaxed(&sched.hogs.length) || runq_is_empty(&p->runq) ||
+        now - p->hog_ran_at < HOG_PERIOD)
+        return NULL;
+    return take_hog(p, HOG_TURN, now);
+}
+
+static NOINLINE struct g *look_further(struct m *m, uint64_t now)
+{
+    struct p *p = m->p;
+    take_global_share(p);
+    if (runq_is_empty(&p->runq))
+        run_own_timers(m);
+    if (runq_is_empty(&p->runq))
+        poll_descriptors(m, now);
+    struct g *g = runq_get_next(&p->runq);
+    return g || (g = runq_get(&p->runq)) ? g : take_hog(p, 0, now);
+}
+
+static NOINLINE struct g *check_global_queue(struct p *p)
+{
+    struct g *g = take_global(&sched.runnable);
+    if (g && runq_length(&p->runq) < RUNQ_SIZE / 2)
+        take_global_share(p);
+    return g;
+}
+
+struct g *p_find_work(struct m *m, uint64_t now)
+{
+    struct p *p = m->p;
+    struct g *g;
+    if (unlikely(now >= p->chores_at) && (g = do_chores(m, now)))
+        return g;
+    if ((g = runq_get_next(&p->runq)))
+        return g;
+    if (unlikely(++p->ticks % GLOBAL_CHECK_TICKS == 0) && (g = check_global_queue(p)))
+        return g;
+    return (g = runq_get(&p->runq)) ? g : look_further(m, now);
+}
+
+struct g *p_find_work_for_yield(struct m *m, uint64_t now)
+{
+    /* Gs that yield to each other may all be waiting for one that was preempted. */
+    struct g *g = unlikely(++m->p->yields % YIELDS_PER_LOOK_AROUND == 0)
+                      ? take_hog(m->p, HOG_TURN, now)
+                      : NULL;
+    return g ? g : p_find_work(m, now);
+}
+
+static void run(struct m *m, struct g *g)
+{
+    for (unsigned round = 0;
+         load_acquire(&g->cpu.on_cpu) || !(m->core.spare_frame || g->frame || m_add_spare_frame(m));
+         round++) {
+        if (!load_relaxed(&g->cpu.on_cpu)) {
+            /* Memory is short. A G that holds a frame can run, and will bring that back. */
+            sched_enqueue_global(m, g, &sched.hogs);
+            os_back_off(UINT32_MAX);
+            return;
+        }
+        os_back_off(round);
+    }
+    m_install(m, g, cpu_cycles());
+    cpu_switch(&m->g0, &g->cpu);
+}
+
+/* Runs the G here, or passes the P to the M that it is pinned to. */
+static void dispatch(struct m *m, struct g *g)
+{
+    struct m *pinned_m = g->pinned_m;
+    if (!pinned_m) {
+        run(m, g);
+        return;
+    }
+    struct p *p = m->p;
+    m->p = NULL;
+    pinned_m->next_p = p;
+    m_wake(pinned_m);
+}
+
+static struct g *take_chosen(struct m *m)
+{
+    struct g *g = m->chosen;
+    m->chosen = NULL;
+    return g;
+}
+
+/* A P that is handed to a pinned M means that its G is runnable, and in no queue. */
+static _Noreturn void serve_pinned_g(struct m *m)
+{
+    for (;;) {
+        struct p *p;
+        while (!(p = atomic_exchange(&m->next_p, NULL))) {
+            if (!m->pinned_g)
+                m_exit(m);
+            m_sleep(m, NEVER);
+        }
+        m_acquire_p(m, p);
+        run(m, m->pinned_g);
+        struct g *next = take_chosen(m);
+        /* Mostly the P goes straight to the next pinned M; now and then it must do its chores. */
+        if (!next && m->p && ++m->p->ticks % PINNED_RUNS_PER_CHORES)
+            next = runq_get(&m->p->runq);
+        if (next && next->pinned_m)
+            dispatch(m, next);
+        else if (next && (next = runq_put_next(&m->p->runq, next)))
+            p_enqueue(m->p, next);
+        if ((p = m->p)) {
+            m->p = NULL;
+            p_hand_off(m, p);
+        }
+    }
+}
+
+void schedule(struct m *m)
+{
+    if (m->is_pinned)
+        serve_pinned_g(m);
+    m_await_p(m);
+    for (bool looked = false;;) {
+        struct g *g = take_chosen(m);
+        if (!g && m->p && !looked)
+            g = p_find_work(m, cpu_cycles());
+        if (!g && m->p)
+            g = m_steal(m);
+        looked = g; /* a G comes back here only after looking for a successor */
+        if (g) {
+            m_stop_spinning(m);
+            dispatch(m, g);
+        } else {
+            m_idle(m);
+        }
+    }
+}

@@ -1,0 +1,135 @@
+/* Sharing work between Ps: when to wake an idle one, spinning, and stealing.
+ *
+ * A switch costs 0.05 µs, a cache miss as much, and waking an idle core 10 µs or more. Gs that
+ * hand small items to each other are therefore fastest on one P. A P is woken only for Gs whose
+ * bursts are long, and each stretch of work that a P got from elsewhere is judged when it ends.
+ * If it was too short or its bursts too small, the scheduler stays quiet for a while, twice as
+ * long each time: nobody is woken and nobody spins. Sysmon still shares a backlog that lasts. */
+#include "os/options.h"
+#include "sched/netpoll.h"
+#include "sched/sched.h"
+#include "sched/trace.h"
+
+#define STRETCH_WORTH_SHARING CYCLES_IN_MICROSECONDS(5)
+#define MIN_QUIET CYCLES_IN_MICROSECONDS(2)
+#define MAX_QUIET CYCLES_IN_MICROSECONDS(4000)
+#define MIN_SPIN CYCLES_IN_MICROSECONDS(3)
+#define MAX_SPIN CYCLES_IN_MICROSECONDS(60)
+/* Each look takes the victim's cache lines away, and a waker that parks needs this long to. */
+#define LOOK_INTERVAL CYCLES_IN_MICROSECONDS(0.7)
+
+bool sched_is_quiet(uint64_t now)
+{
+    return now < load_relaxed(&sched.quiet_until) && !options.shuffle;
+}
+
+NOINLINE void sched_share_slow(struct m *m)
+{
+    if (m->p && !load_relaxed(&sched.spinning_count) && !runq_is_empty(&m->p->runq) &&
+        !sched_is_quiet(cpu_cycles()))
+        sched_wake_p(m, true);
+}
+
+void sharing_begin(struct m *m)
+{
+    m->p->sharing.since = cpu_cycles();
+    m->p->sharing.switches = load_relaxed(&m->counters.switches);
+}
+
+static void judge(bool paid, uint64_t now)
+{
+    uint64_t span = load_relaxed(&sched.quiet_span);
+    if (paid) {
+        if (span)
+            store_relaxed(&sched.quiet_span, span / 4);
+        return;
+    }
+    store_relaxed(&sched.quiet_span, min_u64(max_u64(2 * span, MIN_QUIET), MAX_QUIET));
+    store_relaxed(&sched.quiet_until, now + span);
+}
+
+/* Judges the stretch that has just ended, unless it has yet to find its first G. */
+static void sharing_end(struct m *m, uint64_t now)
+{
+    struct sharing *sharing = &m->p->sharing;
+    uint64_t switches = load_relaxed(&m->counters.switches) - sharing->switches;
+    if (!sharing->since || !switches)
+        return;
+    uint64_t length = os_elapsed(sharing->since, now);
+    judge(length > STRETCH_WORTH_SHARING && length / switches > BURST_WORTH_SHARING, now);
+    sharing->since = 0;
+}
+
+void m_stop_spinning(struct m *m)
+{
+    if (m->spinning) {
+        m->spinning = false;
+        sched.spinning_count--;
+    }
+}
+
+/* A G in runnext is left alone unless its waker has been running since the last look. */
+static struct g *steal_from(struct m *m, struct p *victim, uint64_t last_look)
+{
+    struct runq *runq = &m->p->runq;
+    if (runq_steal_half(runq, &victim->runq))
+        return runq_get(runq);
+    struct g *g = load_relaxed(&victim->runq.runnext);
+    if (!g || load_relaxed(&victim->run_started) + BURST_WORTH_SHARING > last_look)
+        return NULL;
+    for (uint64_t until = cpu_cycles() + LOOK_INTERVAL / 2; cpu_cycles() < until;)
+        cpu_relax();
+    return atomic_compare_exchange_strong(&victim->runq.runnext, &g, NULL) ? g : NULL;
+}
+
+static struct g *steal_from_any(struct m *m, uint64_t now)
+{
+    uint32_t first = random_next(&m->random);
+    for (uint32_t i = 0; i < sched.procs; i++) {
+        struct p *victim = &sched.ps[(first + i) % sched.procs];
+        struct g *g = victim != m->p ? steal_from(m, victim, now) : NULL;
+        if (g) {
+            COUNT(m, steals);
+            trace(m, TRACE_STEAL, g);
+            return g;
+        }
+    }
+    return NULL;
+}
+
+static uint32_t other_busy_ps(void)
+{
+    return sched.procs - 1 - load_relaxed(&sched.idle_count);
+}
+
+struct g *m_steal(struct m *m)
+{
+    struct sharing *sharing = &m->p->sharing;
+    uint64_t now = cpu_cycles();
+    sharing_end(m, now);
+    if (!m->spinning) {
+        if (2 * load_relaxed(&sched.spinning_count) >= other_busy_ps() || sched_is_quiet(now)) {
+            sharing->since = 0;
+            return NULL;
+        }
+        m->spinning = true;
+        sched.spinning_count++;
+    }
+
+    uint64_t budget = max_u64(sharing->spin_budget, MIN_SPIN);
+    for (uint64_t until = now + budget; now < until && other_busy_ps();) {
+        struct g *g = steal_from_any(m, now);
+        if (g || (g = p_find_work(m, now))) {
+            sharing->spin_budget = min_u64(2 * budget, MAX_SPIN);
+            sharing_begin(m);
+            return g;
+        }
+        for (uint64_t next_look = now + LOOK_INTERVAL; (now = cpu_cycles()) < next_look;)
+            cpu_relax();
+    }
+    sharing->spin_budget = budget - budget / 4;
+    if (sharing->since) /* it was woken for nothing */
+        judge(false, now);
+    sharing->since = 0;
+    return NULL;
+}

@@ -1,0 +1,168 @@
+/* The router: finding a G for each signal that is pending for the process.
+ *
+ * A signalfd that is never read tells sysmon and the poller that something is pending. A signal
+ * with no taker is stalled: it stays in the kernel and leaves that signalfd's mask, until a G that
+ * unblocks or awaits it asks for it to be watched again. */
+#include "os/files.h"
+#include "os/syscall.h"
+#include "signal/signal.h"
+
+#include <fcntl.h>
+
+enum {
+    MAILBOX_SLOTS = 64,
+    ROUTED_AT_ONCE = 256
+};
+enum slot_state {
+    SLOT_FREE,
+    SLOT_FILLING,
+    SLOT_FULL
+};
+
+RUN_STATE struct signal_queue process_signals;
+
+static RUN_STATE struct {
+    struct lock lock;
+    _Atomic uint64_t stalled; /* written under the lock */
+    _Atomic uint32_t letters;
+    struct letter {
+        _Atomic uint32_t state;
+        int32_t tid;
+        siginfo_t info;
+    } mailbox[MAILBOX_SLOTS];
+} router;
+
+static long set_watched(int fd)
+{
+    uint64_t watched = ~(router.stalled | CAUGHT_SIGNALS);
+    return os_call(SYS_signalfd4, fd, &watched, sizeof watched, O_CLOEXEC | O_NONBLOCK);
+}
+
+bool route_init(void)
+{
+    return os_own(OWN_SIGNALS, set_watched(-1));
+}
+
+void route_later(int32_t tid, const siginfo_t *info)
+{
+    for (struct letter *letter = router.mailbox; letter < router.mailbox + MAILBOX_SLOTS;
+         letter++) {
+        uint32_t expected = SLOT_FREE;
+        if (atomic_compare_exchange_strong(&letter->state, &expected, SLOT_FILLING)) {
+            letter->tid = tid;
+            letter->info = *info;
+            letter->state = SLOT_FULL;
+            router.letters++;
+            break;
+        }
+    }
+    sysmon_report_signals();
+}
+
+static void open_mailbox(struct m *m)
+{
+    for (size_t i = 0; i < MAILBOX_SLOTS && router.letters; i++) {
+        struct letter *letter = &router.mailbox[i];
+        if (letter->state != SLOT_FULL)
+            continue;
+        struct g *target = g_find(letter->tid);
+        if (target)
+            signal_send(m, target, letter->tid, &letter->info, false);
+        else if (!letter->tid && SIGNAL_BIT(letter->info.si_signo) & CAUGHT_SIGNALS)
+            queue_push(&process_signals, &letter->info, true);
+        else if (!letter->tid)
+            kernel_send_to_process(&letter->info);
+        letter->state = SLOT_FREE;
+        router.letters--;
+    }
+}
+
+bool route_take(uint64_t set, siginfo_t *info)
+{
+    return queue_take(&process_signals, set, false, info) || kernel_take(set, info);
+}
+
+void route_give_back(const siginfo_t *info)
+{
+    if (SIGNAL_BIT(info->si_signo) & CAUGHT_SIGNALS)
+        route_later(0, info);
+    else
+        kernel_send_to_process(info);
+}
+
+static bool takes(const struct g *g, uint64_t bit)
+{
+    return g && g->tid && (~g->signals.mask | g->signals.awaited) & bit;
+}
+
+/* As in the kernel: the main thread if it will, but for a profiling timer one that is running. */
+static struct g *find_taker(struct m *m, int signal)
+{
+    uint64_t bit = SIGNAL_BIT(signal);
+    struct g *g;
+    for (uint32_t i = 0, first = random_next(&m->random);
+         (signal == SIGPROF || signal == SIGVTALRM) && i < sched.procs; i++) {
+        const struct m *host = sched.ps[(first + i) % sched.procs].m;
+        if (host && takes(g = host->g, bit))
+            return g;
+    }
+    if (takes(all_gs.main, bit))
+        return all_gs.main;
+    FOR_EACH_G (g)
+        if (takes(g, bit))
+            return g;
+    return NULL;
+}
+
+static void route_one_kind(struct m *m, int signal)
+{
+    uint64_t bit = SIGNAL_BIT(signal);
+    siginfo_t info;
+    for (int routed = 0; routed < ROUTED_AT_ONCE; routed++) {
+        struct g *taker = find_taker(m, signal);
+        /* A G stores its mask and then reads `stalled`; this does the reverse. */
+        if (!taker && !(atomic_fetch_or(&router.stalled, bit) & bit))
+            taker = find_taker(m, signal);
+        if (!taker || !route_take(bit, &info))
+            return;
+        bool for_main = info.si_code == SI_TKILL; /* another process named our first thread */
+        if (for_main)
+            taker = all_gs.main;
+        /* One ends a sigtimedwait. The others stay in order in the kernel, for the next. */
+        if (taker->signals.mask & bit)
+            taker->signals.awaited &= ~bit;
+        signal_send(m, taker, taker->tid, &info, !for_main);
+    }
+}
+
+void route_signals(struct m *m)
+{
+    int signal;
+    const struct g *pinned_g = m->pinned_g;
+    lock_take(&router.lock, RANK_SIGNAL_ROUTE);
+    open_mailbox(m);
+    uint64_t stalled = router.stalled;
+    uint64_t pending = kernel_pending() & ~(pinned_g ? pinned_g->signals.aimed : 0);
+    FOR_EACH_SIGNAL (signal, pending | process_signals.set)
+        route_one_kind(m, signal);
+    if (router.stalled != stalled)
+        set_watched(os_own_fds[OWN_SIGNALS]);
+    lock_drop(&router.lock, RANK_SIGNAL_ROUTE);
+}
+
+uint64_t route_stalled(uint64_t set)
+{
+    return router.stalled & set;
+}
+
+void route_watch_again(uint64_t set)
+{
+    if (!route_stalled(set))
+        return;
+    lock_take(&router.lock, RANK_SIGNAL_ROUTE);
+    router.stalled &= ~set;
+    set_watched(os_own_fds[OWN_SIGNALS]);
+    lock_drop(&router.lock, RANK_SIGNAL_ROUTE);
+    if (process_signals.set & set)
+        sysmon_report_signals();
+}

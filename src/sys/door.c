@@ -1,0 +1,48 @@
+/* The C side of the door: one system call, then whatever needs the G's attention. */
+#include "signal/signal.h"
+#include "sys/sys.h"
+
+RUN_STATE _Atomic bool sys_filtered;
+
+long sys_direct(struct g *g, const struct syscall *call)
+{
+    (void)g;
+    return os_forward(call);
+}
+
+static NOINLINE void attend(struct g *g, long number)
+{
+    if (atomic_fetch_and(&g->cpu.attention, ~(uint32_t)ATTEND_PREEMPT) & ATTEND_PREEMPT)
+        g_preempt(g);
+    signal_deliver(g, number);
+}
+
+KEEP void door_syscall(struct cpu_thread *thread, struct cpu_frame *frame)
+{
+    struct g *g = g_of(thread);
+    struct syscall call = cpu_syscall_in(frame->regs);
+    m_claim_frame(g_m(g), g, frame);
+
+    /* A call that the table does not know may change the thread. */
+    syscall_handler *handler = sys_handler(call.number);
+    long number = call.number == NR_attend ? CALL_FROM_SHIM : call.number;
+    long result = likely(handler)            ? handler(g, &call)
+                  : number == CALL_FROM_SHIM ? call.arg[0]
+                                             : sys_pins(g, &call);
+    if (likely(result != RESULT_IN_FRAME))
+        cpu_set_result(frame->regs, result);
+    else
+        number = NO_CALL;
+
+    if (unlikely(load_relaxed(&thread->attention) || sys_was_interrupted(result)))
+        attend(g, number);
+    m_return_frame(g_m(g), g);
+}
+
+KEEP void door_attend(struct cpu_thread *thread, struct cpu_frame *frame)
+{
+    struct g *g = g_of(thread);
+    m_claim_frame(g_m(g), g, frame);
+    attend(g, NO_CALL);
+    m_return_frame(g_m(g), g);
+}

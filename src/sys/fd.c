@@ -1,0 +1,369 @@
+/* Facts about descriptors, and the calls that create, change and close them. */
+#include "sys/fd.h"
+
+#include "os/files.h"
+#include "signal/signal.h"
+
+#include <fcntl.h>
+#include <linux/close_range.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+static RUN_STATE _Atomic uint32_t sharings;
+
+static uint32_t current_epoch(void)
+{
+    return load_relaxed(&sharings) + 1;
+}
+
+void fd_note_sharing(void)
+{
+    sharings++;
+}
+
+/* Locks the record if what was learned since `generation` may still be stored in it. */
+static bool begin_update(struct fd_record *record, uint32_t generation)
+{
+    lock_take(&record->lock, RANK_FD);
+    if (record->generation == generation && !record->closing)
+        return true;
+    lock_drop(&record->lock, RANK_FD);
+    return false;
+}
+
+static enum fd_kind ask_kind(int fd)
+{
+    struct stat status = {0};
+    char settings[64];
+    if (os_call(SYS_fstat, fd, &status) != 0)
+        return FD_UNKNOWN;
+    switch (status.st_mode & S_IFMT) {
+    case S_IFSOCK:
+        return FD_SOCKET;
+    case S_IFIFO:
+    case 0:
+        return FD_NOWAIT;
+    case S_IFCHR:
+        return os_call(SYS_ioctl, fd, TCGETS, settings) == 0 ? FD_TERMINAL : FD_OTHER;
+    default:
+        return FD_FILE;
+    }
+}
+
+NOINLINE enum fd_kind fd_learn_kind(int fd, struct fd_record *record)
+{
+    uint32_t generation = record->generation;
+    enum fd_kind kind = ask_kind(fd);
+    if (begin_update(record, generation)) {
+        record->facts.kind = kind;
+        lock_drop(&record->lock, RANK_FD);
+    }
+    return kind;
+}
+
+static uint64_t ask_timeout(int fd, enum direction direction)
+{
+    struct timeval value = {0};
+    socklen_t size = sizeof value;
+    os_call(SYS_getsockopt, fd, SOL_SOCKET, direction == READING ? SO_RCVTIMEO : SO_SNDTIMEO,
+            &value, &size);
+    uint64_t timeout = time_from_timespec(&(struct timespec){value.tv_sec, value.tv_usec * 1000});
+    return timeout ? timeout : NEVER;
+}
+
+struct fd_mode fd_mode(int fd, struct fd_record *record, enum direction direction)
+{
+    struct fd_facts *facts = &record->facts;
+    uint32_t generation = record->generation;
+    bool is_private = facts->private_epoch == current_epoch();
+    bool knows_mode = is_private && facts->knows_mode;
+    bool knows_timeout = is_private && facts->knows_timeout[direction];
+    atomic_thread_fence(
+        memory_order_acquire); /* the flags, before the values that they vouch for */
+    struct fd_mode mode = {facts->nonblocking, knows_timeout ? facts->timeout[direction] : NEVER};
+    if (!knows_mode)
+        mode.nonblocking = os_call(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;
+    bool asks_timeout = !knows_timeout && !mode.nonblocking && facts->kind == FD_SOCKET;
+    if (asks_timeout)
+        mode.timeout = ask_timeout(fd, direction);
+    if (is_private && (!knows_mode || asks_timeout) && begin_update(record, generation)) {
+        facts->nonblocking = mode.nonblocking;
+        facts->timeout[direction] = mode.timeout;
+        atomic_thread_fence(memory_order_release);
+        facts->knows_mode = true;
+        facts->knows_timeout[direction] |= asks_timeout;
+        lock_drop(&record->lock, RANK_FD);
+    }
+    return mode;
+}
+
+static void note_facts(long fd, struct fd_facts facts)
+{
+    struct fd_record *record = fd >= 0 ? fd_record((int)fd) : NULL;
+    if (record && begin_update(record, record->generation)) {
+        record->facts = facts;
+        record->registered = 0;
+        lock_drop(&record->lock, RANK_FD);
+    }
+}
+
+void fd_note_created(long fd, enum fd_kind kind, bool nonblocking)
+{
+    note_facts(fd, (struct fd_facts){.kind = kind,
+                                     .knows_mode = true,
+                                     .nonblocking = nonblocking,
+                                     .private_epoch = current_epoch()});
+}
+
+void fd_note_thread_name(long fd, int32_t tid)
+{
+    note_facts(fd, (struct fd_facts){.kind = FD_THREAD_NAME, .named_tid = tid});
+}
+
+enum change {
+    MODE_CHANGED,
+    TIMEOUT_CHANGED,
+    DUPLICATED,
+    CANNOT_BE_EMULATED
+};
+
+/* Passes the result of the call that made the change through. */
+static long note_change(int fd, enum change change, long result)
+{
+    struct fd_record *record = result >= 0 ? fd_record(fd) : NULL;
+    if (!record)
+        return result;
+    struct fd_facts *facts = &record->facts;
+    lock_take(&record->lock, RANK_FD);
+    store_relaxed(&record->generation, load_relaxed(&record->generation) + 1);
+    if (change == MODE_CHANGED)
+        facts->knows_mode = false;
+    else if (change == TIMEOUT_CHANGED)
+        facts->knows_timeout[READING] = facts->knows_timeout[WRITING] = false;
+    else if (change == DUPLICATED)
+        facts->private_epoch = 0;
+    else
+        facts->kind = FD_OTHER;
+    lock_drop(&record->lock, RANK_FD);
+    return result;
+}
+
+long sys_socket(struct g *g, const struct syscall *call)
+{
+    long fd = g_call(g, call);
+    if (!g->has_own_files)
+        fd_note_created(fd, FD_SOCKET, call->arg[1] & SOCK_NONBLOCK);
+    return fd;
+}
+
+long sys_pipe(struct g *g, const struct syscall *call)
+{
+    bool is_socket = call->number == SYS_socketpair;
+    int fds[2];
+    long result = g_call(g, call);
+    if (result == 0 && !g->has_own_files &&
+        user_copy(fds, (void *)call->arg[is_socket ? 3 : 0], sizeof fds))
+        for (size_t i = 0; i < COUNT_OF(fds); i++)
+            fd_note_created(fds[i], is_socket ? FD_SOCKET : FD_NOWAIT,
+                            call->number != SYS_pipe && call->arg[1] & O_NONBLOCK);
+    return result;
+}
+
+long sys_setsockopt(struct g *g, const struct syscall *call)
+{
+    int fd = (int)call->arg[0], option = (int)call->arg[2];
+    uint32_t value;
+    long result = g_call(g, call);
+    if ((int)call->arg[1] != SOL_SOCKET)
+        return result;
+    if (option == SO_RCVLOWAT && user_load32((void *)call->arg[3], &value) && value != 1)
+        return note_change(fd, CANNOT_BE_EMULATED, result);
+    bool is_timeout = option == SO_RCVTIMEO_OLD || option == SO_SNDTIMEO_OLD ||
+                      option == SO_RCVTIMEO_NEW || option == SO_SNDTIMEO_NEW;
+    return is_timeout ? note_change(fd, TIMEOUT_CHANGED, result) : result;
+}
+
+/* ---- Our own descriptors, which the program must not see or lose ---- */
+
+static _Atomic int *own_slot(int fd)
+{
+    for (size_t i = 0; i < OWN_FD_COUNT; i++)
+        if (load_relaxed(&os_own_fds[i]) == fd && fd >= 0)
+            return &os_own_fds[i];
+    return NULL;
+}
+
+static bool is_ours(int fd)
+{
+    const struct fd_record *record = fd_record_if_any(fd);
+    return own_slot(fd) || (record && record->is_duplicate);
+}
+
+/* Makes a call that closes or replaces the descriptor. */
+static long close_with(struct g *g, int fd, const struct syscall *call)
+{
+    struct fd_record *record = g->has_own_files ? NULL : fd_record(fd);
+    if (record)
+        fd_begin_close(g_m(g), fd, record);
+    long result = g_call(g, call);
+    if (record)
+        fd_end_close(g_m(g), record);
+    return result;
+}
+
+long sys_close(struct g *g, const struct syscall *call)
+{
+    int fd = (int)call->arg[0];
+    if (is_ours(fd))
+        return -EBADF;
+    return fd < fd_record_limit() + FD_CHUNK ? close_with(g, fd, call) : g_call(g, call);
+}
+
+long sys_dup(struct g *g, const struct syscall *call)
+{
+    int fd = (int)call->arg[0];
+    return is_ours(fd) ? -EBADF : note_change(fd, DUPLICATED, g_call(g, call));
+}
+
+long sys_dup_onto(struct g *g, const struct syscall *call)
+{
+    int from = (int)call->arg[0], onto = (int)call->arg[1];
+    if (is_ours(from) || os_call(SYS_fcntl, from, F_GETFD) < 0)
+        return -EBADF;
+    if (from == onto)
+        return os_forward(call);
+    _Atomic int *slot = g->has_own_files ? NULL : own_slot(onto);
+    if (slot) {
+        int moved = os_duplicate_high(onto);
+        if (moved < 0)
+            return moved;
+        *slot = moved;
+    }
+    return note_change(from, DUPLICATED, close_with(g, onto, call));
+}
+
+static uint32_t lowest_own_fd(uint32_t from)
+{
+    uint64_t lowest = UINT32_MAX;
+    for (size_t i = 0; i < OWN_FD_COUNT; i++)
+        if ((uint32_t)os_own_fds[i] >= from)
+            lowest = min_u64(lowest, (uint32_t)os_own_fds[i]);
+    return (uint32_t)lowest;
+}
+
+/* The next number that cannot simply be closed with its neighbours. */
+static uint32_t next_special_fd(const struct g *g, uint32_t from)
+{
+    uint32_t own = lowest_own_fd(from);
+    for (uint32_t fd = from; !g->has_own_files && fd < min_u64(own, fd_record_limit()); fd++) {
+        const struct fd_record *record = fd_record_if_any((int)fd);
+        if (record && (record->facts.kind || record->registered || record->is_duplicate))
+            return fd;
+    }
+    return own;
+}
+
+long sys_close_range(struct g *g, const struct syscall *call)
+{
+    uint32_t first = call->arg[0], last = call->arg[1], flags = call->arg[2];
+    if (first > last || flags & ~(CLOSE_RANGE_UNSHARE | CLOSE_RANGE_CLOEXEC))
+        return -EINVAL;
+    long error = flags & CLOSE_RANGE_UNSHARE
+                     ? sys_namespace(g, &(struct syscall){SYS_unshare, {CLONE_FILES}})
+                     : 0;
+    if (error || flags & CLOSE_RANGE_CLOEXEC)
+        return error ? error : os_forward(call);
+    for (uint32_t special;; first = special + 1) {
+        special = next_special_fd(g, first);
+        if (special > first)
+            error = os_call(SYS_close_range, first, min_u64(special - 1, last));
+        if (error || special > last || special == UINT32_MAX)
+            return error;
+        if (sys_close(g, &(struct syscall){SYS_close, {special}}) == -ERESTARTNOINTR)
+            return -ERESTARTNOINTR;
+    }
+}
+
+/* ---- Settings ---- */
+
+static long set_owning_thread(struct g *g, const struct syscall *call)
+{
+    struct f_owner_ex owner;
+    struct g *target;
+    if (!user_copy(&owner, (void *)call->arg[2], sizeof owner) || owner.type != F_OWNER_TID ||
+        !(target = g_find(owner.pid)))
+        return os_forward(call);
+    /* F_SETSIG may choose any signal later, so the M follows all of the G's mask. */
+    struct m *m = signal_aim(g, target,
+                             ~(CAUGHT_SIGNALS | SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGINT) |
+                               SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGPIPE)));
+    if (!m)
+        return -ENOMEM;
+    owner.pid = m->tid;
+    return os_call(SYS_fcntl, call->arg[0], F_SETOWN_EX, &owner);
+}
+
+static long get_owning_thread(const struct syscall *call)
+{
+    long result = os_forward(call);
+    struct f_owner_ex *owner = (struct f_owner_ex *)call->arg[2];
+    FOR_EACH_M (m) {
+        const struct g *pinned = m->pinned_g;
+        if (result == 0 && pinned && owner->type == F_OWNER_TID && owner->pid == m->tid)
+            owner->pid = pinned->tid;
+    }
+    return result;
+}
+
+long sys_fcntl(struct g *g, const struct syscall *call)
+{
+    int fd = (int)call->arg[0];
+    if (is_ours(fd))
+        return -EBADF;
+    switch ((int)call->arg[1]) {
+    case F_GETFD:
+    case F_SETFD:
+    case F_GETFL:
+        return os_forward(call);
+    case F_SETFL:
+        return note_change(fd, MODE_CHANGED, os_forward(call));
+    case F_DUPFD:
+    case F_DUPFD_CLOEXEC:
+        return sys_dup(g, call);
+    case F_SETOWN_EX:
+        return set_owning_thread(g, call);
+    case F_GETOWN_EX:
+        return get_owning_thread(call);
+    default:
+        return g_call(g, call);
+    }
+}
+
+long sys_ioctl(struct g *g, const struct syscall *call)
+{
+    int fd = (int)call->arg[0];
+    uint32_t request = (uint32_t)call->arg[1];
+    if (request == FIONBIO)
+        return note_change(fd, MODE_CHANGED, os_forward(call));
+    if (request == FIONREAD || _IOC_TYPE(request) != 'T')
+        return g_call(g, call);
+    return sys_terminal_call(g, call);
+}
+
+long sys_io_uring(struct g *g, const struct syscall *call)
+{
+    /* Rings that belong to one kernel thread. The flags follow two counts in the parameters. */
+    enum {
+        SINGLE_ISSUER = 1 << 12,
+        REGISTERED_FD_ONLY = 1 << 15,
+        REGISTER_RING_FDS = 20
+    };
+    uint32_t flags;
+    bool is_personal = call->number == SYS_io_uring_setup
+                           ? user_load32((uint32_t *)call->arg[1] + 2, &flags) &&
+                                 flags & (SINGLE_ISSUER | REGISTERED_FD_ONLY)
+                           : (uint8_t)call->arg[1] == REGISTER_RING_FDS;
+    return is_personal ? sys_pins_alone(g, call) : g_call(g, call);
+}

@@ -1,0 +1,271 @@
+/* Calls that change state which only a kernel thread can hold. A pin costs speed for life, so a
+ * call that fails or changes nothing leaves none. */
+#include "os/patch.h"
+#include "signal/signal.h"
+#include "sys/runtime.h"
+#include "sys/sys.h"
+
+#include <linux/capability.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/prctl.h>
+
+static long call_pinned(struct g *g, const struct syscall *call, enum pin_kind kind)
+{
+    if (kind == PIN_LINEAGE)
+        runtime_retire_if_alone(g, false);
+    bool is_first = !g->pinned_m;
+    if (!g_pin(g, g, kind))
+        return -EAGAIN;
+    long result = g_call(g, call);
+    if (is_first && os_failed(result))
+        g_unpin(g);
+    return result;
+}
+
+long sys_pins(struct g *g, const struct syscall *call)
+{
+    return call_pinned(g, call, PIN_LINEAGE);
+}
+
+long sys_pins_alone(struct g *g, const struct syscall *call)
+{
+    return call_pinned(g, call, PIN_ALONE);
+}
+
+/* ---- Telling whether a call changes anything ---- */
+
+static bool equals_user(const void *ours, long theirs, size_t bytes)
+{
+    for (size_t i = 0; i < bytes; i++) {
+        uint8_t byte;
+        if (!user_load8((const char *)theirs + i, &byte) || byte != ((const uint8_t *)ours)[i])
+            return false;
+    }
+    return true;
+}
+
+/* The kernel drops CPUs that the process may not use, so it is asked what the mask comes to. */
+static bool keeps_affinity(const struct syscall *call)
+{
+    uint8_t current[1024] = {0}, wanted[sizeof current] = {0};
+    long size = os_call(SYS_sched_getaffinity, 0, sizeof current, current);
+    if (size <= 0 ||
+        !user_copy(wanted, (void *)call->arg[2], min_u64((uint32_t)call->arg[1], size)))
+        return false;
+    for (long i = 0; i < size; i++)
+        if (current[i] & ~wanted[i])
+            return false;
+    os_call(SYS_sched_setaffinity, 0, size, wanted);
+    os_call(SYS_sched_getaffinity, 0, size, wanted);
+    os_call(SYS_sched_setaffinity, 0, size, current);
+    return equals_user(current, (long)wanted, size);
+}
+
+/* What the first thread has, every M that is not pinned has. */
+static bool keeps_scheduling(const struct g *g, const struct syscall *call)
+{
+    enum {
+        NICE_BIAS = 20
+    };
+    const long *arg = call->arg;
+    int priority = -1;
+    os_call(SYS_sched_getparam, os_pid, &priority);
+    switch (call->number) {
+    case SYS_sched_setaffinity:
+        return !g_m(g)->is_pinned && keeps_affinity(call);
+    case SYS_setpriority:
+        return os_call(SYS_getpriority, arg[0], os_pid) == NICE_BIAS - (int)arg[2];
+    case SYS_ioprio_set:
+        return os_call(SYS_ioprio_get, arg[0], os_pid) == (int)arg[2];
+    case SYS_sched_setparam:
+        return equals_user(&priority, arg[1], sizeof priority);
+    case SYS_sched_setscheduler:
+        return os_call(SYS_sched_getscheduler, os_pid) == (int)arg[1] &&
+               equals_user(&priority, arg[2], sizeof priority);
+    default:
+        return false;
+    }
+}
+
+long sys_sets_thread(struct g *g, const struct syscall *call)
+{
+    int index = sys_tid_argument(call);
+    struct g *target = index < 0               ? NULL
+                       : (int)call->arg[index] ? g_find((int32_t)call->arg[index])
+                                               : g;
+    if (!target)
+        return g_call(g, call);
+    bool is_first = !target->pinned_m;
+    if (is_first && keeps_scheduling(g, call))
+        return 0;
+    if (target == g)
+        runtime_retire_if_alone(g, false);
+    const struct m *m = g_pin(g, target, PIN_LINEAGE);
+    if (!m)
+        return target->tid ? -EAGAIN : -ESRCH;
+    struct syscall real = *call;
+    real.arg[index] = m->tid;
+    long result = os_forward(&real);
+    if (is_first && result < 0 && target == g)
+        g_unpin(g);
+    return result;
+}
+
+static bool keeps_capabilities(const struct syscall *call)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct current[_LINUX_CAPABILITY_U32S_3] = {0};
+    return equals_user(&header, call->arg[0], sizeof header) &&
+           os_call(SYS_capget, &header, current) == 0 &&
+           equals_user(current, call->arg[1], sizeof current);
+}
+
+static long set_capabilities(struct g *g, const struct syscall *call)
+{
+    struct __user_cap_header_struct header;
+    if (keeps_capabilities(call))
+        return 0;
+    if (!user_copy(&header, (void *)call->arg[0], sizeof header) || header.pid != g->tid)
+        return sys_pins(g, call);
+    header.pid = 0;
+    return sys_pins(g, &(struct syscall){SYS_capset, {(long)&header, call->arg[1]}});
+}
+
+long sys_pins_if_change(struct g *g, const struct syscall *call)
+{
+    uint32_t wanted = (uint32_t)call->arg[0];
+    int policy = -1;
+    bool changes;
+    if (call->number == SYS_capset)
+        return set_capabilities(g, call);
+    if (call->number == SYS_set_mempolicy) /* 0 is the default policy */
+        changes = wanted || os_call(SYS_get_mempolicy, &policy) != 0 || policy;
+    else /* the others, given -1, only tell the current value */
+        changes = wanted != UINT32_MAX && wanted != os_call(call->number, UINT32_MAX);
+    return changes ? sys_pins(g, call) : os_forward(call);
+}
+
+long sys_namespace(struct g *g, const struct syscall *call)
+{
+    int flags = (int)call->arg[call->number == SYS_setns];
+    bool unshares = call->number == SYS_unshare;
+    if (unshares && !flags)
+        return 0;
+    runtime_retire_if_alone(
+        g, !unshares || flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_VM | CLONE_SIGHAND));
+    if (!g_pin(g, g, PIN_LINEAGE))
+        return -ENOMEM;
+    long result = g_call(g, call);
+    g->has_own_files |= unshares && result == 0 && flags & CLONE_FILES;
+    return result;
+}
+
+long sys_seccomp(struct g *g, const struct syscall *call)
+{
+    unsigned operation = call->arg[0];
+    bool installs = operation == SECCOMP_SET_MODE_STRICT ||
+                    (operation == SECCOMP_SET_MODE_FILTER && call->arg[2]);
+    if (!installs)
+        return os_forward(call);
+    long result = sys_pins(g, call);
+    if (result >= 0 && call->arg[1] & SECCOMP_FILTER_FLAG_TSYNC) {
+        sys_filtered = true;
+        patch_disable();
+    }
+    return result;
+}
+
+/* ---- prctl ---- */
+
+static long set_name(struct g *g, const struct syscall *call)
+{
+    char name[G_NAME_BYTES] = {0};
+    if (user_copy_string(name, (const char *)call->arg[1], sizeof name) < 0)
+        return -EFAULT;
+    return thread_name_set(g, g, name);
+}
+
+/* The first thread keeps these for the main G, since they are how the process looks from outside.
+ */
+static bool is_kept_by_first_thread(const struct g *g)
+{
+    return g->tid == os_pid;
+}
+
+long sys_prctl(struct g *g, const struct syscall *call)
+{
+    enum {
+        SET_MDWE = 65,
+        GET_MDWE,
+        SET_MEMORY_MERGE,
+        GET_MEMORY_MERGE,
+        FUTEX_HASH = 78
+    };
+    enum {
+        GET_AUXV = 0x41555856,
+        SET_VMA = 0x53564d41
+    };
+    int option = (int)call->arg[0];
+    switch (option) {
+    case PR_SET_NAME:
+        return set_name(g, call);
+    case PR_GET_NAME:
+        if (is_kept_by_first_thread(g))
+            m_call_on(g_m(g), sched.sysmon, &(struct syscall){SYS_prctl, {option, (long)g->name}});
+        return user_copy((void *)call->arg[1], g->name, sizeof g->name) ? 0 : -EFAULT;
+    case PR_SET_PDEATHSIG:
+    case PR_GET_PDEATHSIG:
+        if (is_kept_by_first_thread(g))
+            return m_call_on(g_m(g), sched.sysmon, call);
+        if (option == PR_GET_PDEATHSIG && !g_m(g)->is_pinned)
+            return user_store32((void *)call->arg[1], 0) ? 0 : -EFAULT;
+        return sys_pins_alone(g, call);
+    case PR_SET_TIMERSLACK:
+        g->timer_slack = call->arg[1];
+        return 0;
+    case PR_GET_TIMERSLACK:
+        return g->timer_slack ? (long)g->timer_slack : os_forward(call);
+    case PR_GET_TID_ADDRESS:
+        return user_store64((void *)call->arg[1], (uintptr_t)g->clear_tid) ? 0 : -EFAULT;
+    case PR_SET_SYSCALL_USER_DISPATCH:
+        runtime_retire_if_alone(g, true);
+        return -EINVAL;
+    case PR_SET_KEEPCAPS:
+    case PR_SET_NO_NEW_PRIVS:
+        if (os_call(SYS_prctl, option == PR_SET_KEEPCAPS ? PR_GET_KEEPCAPS : PR_GET_NO_NEW_PRIVS) ==
+            call->arg[1])
+            return os_forward(call);
+        return sys_pins(g, call);
+    case PR_CAP_AMBIENT:
+        return call->arg[1] == PR_CAP_AMBIENT_IS_SET ? os_forward(call) : sys_pins(g, call);
+    case PR_GET_DUMPABLE:
+    case PR_SET_DUMPABLE:
+    case PR_GET_KEEPCAPS:
+    case PR_GET_TIMING:
+    case PR_GET_SECCOMP:
+    case PR_CAPBSET_READ:
+    case PR_GET_TSC:
+    case PR_GET_SECUREBITS:
+    case PR_MCE_KILL_GET:
+    case PR_SET_MM:
+    case PR_SET_PTRACER:
+    case PR_SET_CHILD_SUBREAPER:
+    case PR_GET_CHILD_SUBREAPER:
+    case PR_GET_NO_NEW_PRIVS:
+    case PR_SET_THP_DISABLE:
+    case PR_GET_THP_DISABLE:
+    case PR_GET_SPECULATION_CTRL:
+    case PR_GET_IO_FLUSHER:
+    case SET_MDWE:
+    case GET_MDWE:
+    case SET_MEMORY_MERGE:
+    case GET_MEMORY_MERGE:
+    case FUTEX_HASH:
+    case GET_AUXV:
+    case SET_VMA:
+        return os_forward(call); /* queries, and settings of the whole process */
+    default:
+        return sys_pins(g, call);
+    }
+}

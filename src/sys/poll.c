@@ -1,0 +1,265 @@
+/* poll, select and epoll_wait. Each is made with no timeout; between such tries the G parks on
+ * the descriptors. The result is therefore always the kernel's own. */
+#include "sys/fd.h"
+
+#include <poll.h>
+#include <sys/select.h>
+
+/* A call on more descriptors is handed off: the kernel waits on so many more cheaply. */
+enum {
+    MAX_WATCHED = 64
+};
+
+struct watch {
+    size_t count;
+    struct pollfd entries[MAX_WATCHED];
+    long (*try_now)(const struct syscall *call, struct watch *watch);
+    uint64_t select_sets[3][FD_SETSIZE / 64];
+};
+
+static size_t join_all(struct g *g, const struct watch *watch, const uint32_t *edges,
+                       struct fd_waiter *waiters)
+{
+    size_t joined = 0;
+    for (; joined < watch->count; joined++) {
+        const struct pollfd *entry = &watch->entries[joined];
+        /* The flags of poll and epoll have the same values. */
+        waiters[joined] =
+            (struct fd_waiter){.g = g, .fd = entry->fd, .events = (uint16_t)entry->events};
+        if (!fd_join(&waiters[joined], edges[joined]))
+            break;
+    }
+    return joined;
+}
+
+static bool take_wake_ups(struct fd_waiter *waiters, size_t count)
+{
+    bool any = false;
+    for (size_t i = 0; i < count; i++)
+        if (load_relaxed(&waiters[i].woken))
+            any |= atomic_exchange(&waiters[i].woken, false);
+    return any;
+}
+
+static long try_now(const struct syscall *call, struct watch *watch)
+{
+    long result;
+    do
+        result = watch->try_now(call, watch);
+    while (result == -EINTR); /* a kick */
+    return result;
+}
+
+static long watch_until(struct g *g, const struct syscall *call, struct watch *watch,
+                        struct deadline deadline)
+{
+    uint32_t edges[MAX_WATCHED];
+    for (size_t i = 0; i < watch->count; i++) {
+        const struct fd_record *record = fd_record(watch->entries[i].fd);
+        edges[i] = record ? load_acquire(&record->edges) : 0;
+    }
+    long result = try_now(call, watch);
+    if (result)
+        return result;
+
+    struct fd_waiter waiters[MAX_WATCHED];
+    size_t joined = join_all(g, watch, edges, waiters);
+    result = joined < watch->count ? CANNOT_PARK : 0;
+    for (bool in_time = true; !result && in_time;) {
+        if (!take_wake_ups(waiters, joined)) {
+            if (g_interrupted(g)) {
+                result = -ERESTARTNOHAND;
+                break;
+            }
+            COUNT(g_m(g), polls);
+            in_time = deadline_park(g, WAIT_POLL, joined ? watch->entries->fd : -1, deadline);
+            if (in_time && !take_wake_ups(waiters, joined))
+                continue;
+        }
+        result = try_now(call, watch);
+    }
+    while (joined)
+        fd_leave(&waiters[--joined]);
+    return result;
+}
+
+/* How the calls differ. The mask is always taken out, since the G's is not the M's. */
+struct variant {
+    int timeout_index;
+    enum {
+        MILLISECONDS,
+        TIMEVAL,
+        TIMESPEC
+    } unit;
+    bool reports_remaining;
+    int mask_index; /* 0 if there is none */
+};
+
+static long read_timeout(const struct syscall *call, const struct variant *variant, uint64_t *time)
+{
+    long argument = call->arg[variant->timeout_index];
+    struct timeval value;
+    *time = NEVER;
+    if (variant->unit == TIMESPEC)
+        return sys_read_timeout(argument, time);
+    if (variant->unit == MILLISECONDS) {
+        *time = (int)argument < 0 ? NEVER : (int)argument * MILLISECOND;
+    } else if (argument) {
+        if (!user_copy(&value, (void *)argument, sizeof value))
+            return -EFAULT;
+        if (value.tv_sec < 0 || value.tv_usec < 0)
+            return -EINVAL;
+        *time = time_add(time_from_timespec(&(struct timespec){value.tv_sec, 0}),
+                         value.tv_usec * MICROSECOND);
+    }
+    return 0;
+}
+
+static void report_remaining(const struct syscall *call, const struct variant *variant,
+                             struct deadline deadline)
+{
+    struct timespec left = time_to_timespec(deadline_remaining(deadline));
+    if (variant->unit == TIMEVAL)
+        left.tv_nsec /= 1000;
+    user_copy((void *)call->arg[variant->timeout_index], &left, sizeof left);
+}
+
+static long borrow_mask(struct g *g, const struct syscall *call, int index)
+{
+    long mask[2] = {call->arg[index], index < 5 ? call->arg[index + 1] : 0};
+    if (call->number == SYS_pselect6 && mask[0] && !user_copy(mask, (void *)mask[0], sizeof mask))
+        return -EFAULT;
+    return sys_borrow_mask(g, mask[0], mask[1]);
+}
+
+/* `watch` is NULL if the call cannot park. */
+static long wait_call(struct g *g, const struct syscall *call, const struct variant *variant,
+                      struct watch *watch)
+{
+    struct syscall unmasked = *call;
+    uint64_t timeout;
+    long result = read_timeout(call, variant, &timeout);
+    if (!result && variant->mask_index) {
+        result = borrow_mask(g, call, variant->mask_index);
+        unmasked.arg[variant->mask_index] = 0;
+    }
+    if (result)
+        return result;
+
+    struct deadline deadline = deadline_after(timeout);
+    result = CANNOT_PARK;
+    if (watch && !sys_needs_original_calls(g))
+        result = timeout ? watch_until(g, call, watch, deadline) : try_now(call, watch);
+    if (result == CANNOT_PARK) {
+        result = (timeout ? g_blocking_call : g_call)(g, &unmasked);
+        /* A signal that the new mask lets in ends the call, and must not restart it. */
+        if (result == -ERESTARTNOINTR && g->signals.has_saved_mask)
+            result = -ERESTARTNOHAND;
+    } else if (variant->reports_remaining && timeout && timeout != NEVER) {
+        report_remaining(call, variant, deadline);
+    }
+    if (!result && !timeout && g->signals.has_saved_mask && g_interrupted(g))
+        result = -ERESTARTNOHAND;
+    return sys_return_mask(g, result);
+}
+
+static long poll_now(const struct syscall *call, struct watch *watch)
+{
+    (void)watch;
+    return os_call(SYS_poll, call->arg[0], call->arg[1], 0);
+}
+
+long sys_poll(struct g *g, const struct syscall *call)
+{
+    static const struct variant plain = {2, MILLISECONDS, false, 0},
+                                masked = {2, TIMESPEC, true, 3};
+    struct watch watch;
+    size_t count = (uint32_t)call->arg[1];
+    bool fits = count <= MAX_WATCHED &&
+                user_copy(watch.entries, (void *)call->arg[0], count * sizeof *watch.entries);
+    watch.try_now = poll_now;
+    watch.count = 0;
+    for (size_t i = 0; fits && i < count; i++)
+        if (watch.entries[i].fd >= 0)
+            watch.entries[watch.count++] = watch.entries[i];
+    return wait_call(g, call, call->number == SYS_poll ? &plain : &masked, fits ? &watch : NULL);
+}
+
+static size_t select_set_bytes(const struct syscall *call)
+{
+    return round_up((uint32_t)call->arg[0], 64) / 8;
+}
+
+static void write_sets(const struct syscall *call, const struct watch *watch, bool cleared)
+{
+    static const uint64_t empty[FD_SETSIZE / 64];
+    for (int set = 0; set < 3; set++)
+        if (call->arg[1 + set])
+            user_copy((void *)call->arg[1 + set], cleared ? empty : watch->select_sets[set],
+                      select_set_bytes(call));
+}
+
+/* The kernel clears the sets when nothing is ready, but the call is not over. */
+static long select_now(const struct syscall *call, struct watch *watch)
+{
+    struct timeval no_wait = {0};
+    long ready =
+        os_call(SYS_select, call->arg[0], call->arg[1], call->arg[2], call->arg[3], &no_wait);
+    if (!ready)
+        write_sets(call, watch, false);
+    return ready;
+}
+
+static bool collect_sets(const struct syscall *call, struct watch *watch)
+{
+    static const short events[3] = {POLLIN, POLLOUT, POLLPRI};
+    if ((uint32_t)call->arg[0] > FD_SETSIZE)
+        return false;
+    for (int set = 0; set < 3; set++) {
+        if (!call->arg[1 + set])
+            continue;
+        if (!user_copy(watch->select_sets[set], (void *)call->arg[1 + set], select_set_bytes(call)))
+            return false;
+        for (size_t word = 0; word < select_set_bytes(call) / 8; word++) {
+            for (uint64_t bits = watch->select_sets[set][word]; bits; bits &= bits - 1) {
+                int fd = (int)word * 64 + __builtin_ctzll(bits);
+                if (watch->count == MAX_WATCHED)
+                    return false;
+                if (fd < (int)call->arg[0])
+                    watch->entries[watch->count++] = (struct pollfd){fd, events[set], 0};
+            }
+        }
+    }
+    return true;
+}
+
+long sys_select(struct g *g, const struct syscall *call)
+{
+    static const struct variant plain = {4, TIMEVAL, true, 0}, masked = {4, TIMESPEC, true, 5};
+    struct watch watch;
+    watch.try_now = select_now;
+    watch.count = 0;
+    bool fits = collect_sets(call, &watch);
+    long ready =
+        wait_call(g, call, call->number == SYS_select ? &plain : &masked, fits ? &watch : NULL);
+    if (!ready && fits)
+        write_sets(call, &watch, true);
+    return ready;
+}
+
+static long epoll_now(const struct syscall *call, struct watch *watch)
+{
+    (void)watch;
+    return os_call(SYS_epoll_wait, call->arg[0], call->arg[1], call->arg[2], 0);
+}
+
+long sys_epoll_wait(struct g *g, const struct syscall *call)
+{
+    struct variant variant = {3, call->number == SYS_epoll_pwait2 ? TIMESPEC : MILLISECONDS, false,
+                              call->number == SYS_epoll_wait ? 0 : 4};
+    struct watch watch;
+    watch.try_now = epoll_now;
+    watch.count = 1;
+    watch.entries[0] = (struct pollfd){(int)call->arg[0], POLLIN, 0};
+    return wait_call(g, call, &variant, &watch);
+}

@@ -1,0 +1,71 @@
+/* System calls. Every door leads to one table (table.c), so each call's meaning is written once.
+ * A handler returns what the kernel would, or one of its codes for an interrupted call. */
+#pragma once
+
+#include "cpu/user.h"
+#include "os/syscall.h"
+#include "sys/numbers.h"
+#include "wait/deadline.h"
+
+typedef long syscall_handler(struct g *g, const struct syscall *call);
+
+/* A handler's result when it has set all of the frame's registers itself. */
+#define RESULT_IN_FRAME INT64_MIN
+
+syscall_handler *sys_handler(long number);
+
+/* The classes of calls that need no code of their own. */
+syscall_handler sys_direct; /* cannot block */
+#define sys_may_block g_call
+#define sys_blocks g_blocking_call
+syscall_handler sys_pins;       /* changes state that new threads inherit */
+syscall_handler sys_pins_alone; /* changes state that they do not */
+
+syscall_handler sys_read, sys_write, sys_accept, sys_terminal_call;
+syscall_handler sys_poll, sys_select, sys_epoll_wait;
+syscall_handler sys_close, sys_close_range, sys_dup, sys_dup_onto, sys_fcntl, sys_ioctl,
+    sys_setsockopt, sys_socket, sys_pipe, sys_may_signal, sys_io_uring;
+syscall_handler sys_futex, sys_futex_waitv, sys_futex_wake2, sys_futex_wait2, sys_futex_requeue2;
+syscall_handler sys_sleep, sys_sched_yield, sys_clock, sys_getrusage, sys_timer_create;
+syscall_handler sys_mmap, sys_munmap, sys_mprotect, sys_madvise, sys_mremap, sys_shmat,
+    sys_mlockall;
+syscall_handler sys_clone, sys_exit, sys_gettid, sys_set_tid_address, sys_set_robust_list,
+    sys_get_robust_list, sys_rseq, sys_arch_prctl;
+syscall_handler sys_fork, sys_exec, sys_exit_group, sys_wait;
+syscall_handler sys_sigaction, sys_sigprocmask, sys_sigreturn, sys_sigpending, sys_sigtimedwait,
+    sys_sigsuspend, sys_pause, sys_sigaltstack, sys_signalfd, sys_kill, sys_kill_thread,
+    sys_with_mask;
+syscall_handler sys_about_thread, sys_sets_thread, sys_path, sys_path_at, sys_prctl, sys_setxid,
+    sys_seccomp, sys_namespace, sys_pins_if_change, sys_perf_event_open, sys_capget;
+
+/* A seccomp filter covers every thread, so calls must reach the kernel as they were made. */
+extern _Atomic bool sys_filtered;
+
+static inline bool sys_needs_original_calls(const struct g *g)
+{
+    return unlikely(g_m(g)->is_pinned || load_relaxed(&sys_filtered));
+}
+
+static inline bool sys_was_interrupted(long result)
+{
+    return result >= -ERESTARTNOHAND && result <= -ERESTARTSYS;
+}
+
+/* Reads a timeout that may be NULL, which gives NEVER. Returns 0 or an error. */
+long sys_read_timeout(long address, uint64_t *time);
+/* Borrows the mask at the address, if that is not NULL. Returns 0 or an error. */
+long sys_borrow_mask(struct g *g, long address, long size);
+/* Ends a call that may have borrowed a mask. */
+long sys_return_mask(struct g *g, long result);
+
+/* The real tid that stands for a G's tid in a query; other numbers stay as they are. */
+long sys_real_tid(long tid);
+/* Which argument of a scheduling call is a tid; -1 if it names a group or a user instead. */
+int sys_tid_argument(const struct syscall *call);
+long thread_name_set(struct g *g, struct g *target, const char *name);
+
+/* Whether other processes may see the address. */
+bool memory_is_shared(const void *address);
+void mappings_init(void);
+/* Wakes a futex whether it is in the wait table or in the kernel. */
+long futex_wake_anywhere(struct g *g, const void *word, uint32_t limit);

@@ -1,0 +1,275 @@
+/* A thread's birth and death. libc builds the thread; its clone makes a G. */
+#include "signal/signal.h"
+#include "sys/clone.h"
+#include "sys/runtime.h"
+#include "sys/stacks.h"
+#include "wait/futex.h"
+
+#include <asm/prctl.h>
+#include <linux/futex.h>
+#include <linux/sched.h>
+
+#define SHARED_WITH_MS (CLONE_FS | CLONE_FILES | CLONE_SYSVSEM)
+#define THREAD_FLAGS (CLONE_VM | CLONE_SIGHAND | CLONE_THREAD)
+#define TID_FLAGS (CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID)
+#define LIBC_FLAGS \
+    (THREAD_FLAGS | SHARED_WITH_MS | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
+#define HARMLESS_FLAGS (CLONE_DETACHED | CLONE_UNTRACED | CLONE_PTRACE | CLONE_PARENT | CLONE_IO)
+
+static RUN_STATE _Atomic int main_exit_status;
+
+/* What a new G finds at the top of its stack. */
+struct birth {
+    greg_t regs[REG_EFL + 1];
+    struct g *g;
+};
+
+static _Noreturn void thread_begin(void *argument)
+{
+    const struct birth *birth = argument;
+    struct cpu_thread *thread = &birth->g->cpu;
+    cpu_frame_copy(thread->core->spare_frame, birth->regs, false);
+    cpu_door_jump(thread, thread->core->spare_frame, cpu_door_leave);
+}
+
+void slots_share(const struct g *g)
+{
+    if (g->has_libc_tls)
+        slots_at(g->cpu.tls)->door = slots_at(g->cpu.tls)->shim = NULL;
+}
+
+static void adopt_libc_thread(struct g *g, const struct clone_request *request)
+{
+    struct g *main = all_gs.main;
+    slots_attach(g);
+    g->tid_word = request->parent_tid;
+    if ((g->stack = stack_at(request->sp - 1)) && g->stack->descriptor == g->stack->base)
+        g->stack->descriptor = (char *)request->tls;
+    /* The main thread's descriptor is laid out as this one is. */
+    if (unlikely(!main->tid_word) && main->tid == os_pid) {
+        main->tid_word = (uint32_t *)((char *)request->parent_tid - request->tls + main->cpu.tls);
+        if (!main->clear_tid)
+            main->clear_tid =
+                (uint32_t *)((char *)request->child_tid - request->tls + main->cpu.tls);
+    }
+}
+
+static void inherit(struct g *g, const struct g *parent, const struct clone_request *request)
+{
+    g->cpu.tls = request->flags & CLONE_SETTLS ? request->tls : parent->cpu.tls;
+    g->has_libc_tls = request->flags == LIBC_FLAGS &&
+                      is_libc_wrapper(cpu_pc(parent->frame->regs)) &&
+                      *(const uintptr_t *)request->tls == request->tls;
+    g->has_own_files = parent->has_own_files || !(request->flags & CLONE_FILES);
+    g->clear_tid = request->flags & CLONE_CHILD_CLEARTID ? request->child_tid : NULL;
+    g->tid_word = NULL;
+    g->robust_list = NULL;
+    g->stack = NULL;
+    g->timer_slack = parent->timer_slack;
+    g->signals.altstack = (stack_t){0};
+    store_relaxed(&g->signals.mask, load_relaxed(&parent->signals.mask));
+    __builtin_memcpy(g->name, parent->name, sizeof g->name);
+}
+
+/* Ends the G's existence for those who look for it by tid. */
+static void retire_tid(struct g *g)
+{
+    g->tid = 0;
+    signal_thread_exit(g);
+    g_m(g)->p->gs_died++;
+}
+
+static long clone_thread(struct g *parent, const struct clone_request *request)
+{
+    uint64_t known = THREAD_FLAGS | SHARED_WITH_MS | CLONE_SETTLS | TID_FLAGS | HARMLESS_FLAGS;
+    struct birth *birth = (struct birth *)(request->sp & -(uintptr_t)16) - 1;
+    if ((request->flags & THREAD_FLAGS) != THREAD_FLAGS || request->flags & ~known || !request->sp)
+        return -EINVAL;
+    if (!user_store64((char *)birth - 128, 0) || !user_store64(&birth->g, 0))
+        return -EFAULT;
+    struct m *m = g_m(parent);
+    struct g *g = g_create(m->p);
+    if (!g)
+        return -EAGAIN;
+    inherit(g, parent, request);
+    unsigned long unshared = SHARED_WITH_MS & ~request->flags;
+    if (unlikely(parent->pin_kind == PIN_LINEAGE || unshared & ~CLONE_SYSVSEM) &&
+        !g_pin_child(parent, g, unshared)) {
+        g->tid = 0;
+        m->p->gs_died++;
+        g_destroy(m->p, g);
+        return -EAGAIN;
+    }
+
+    int32_t tid = g->tid;
+    if (g->has_libc_tls)
+        adopt_libc_thread(g, request);
+    else if (g->cpu.tls == parent->cpu.tls)
+        slots_share(parent);
+    if (request->flags & CLONE_PARENT_SETTID)
+        user_store32(request->parent_tid, tid);
+    if (request->flags & CLONE_CHILD_SETTID)
+        user_store32(request->child_tid, tid);
+    for (size_t i = 0; i < COUNT_OF(birth->regs); i++)
+        birth->regs[i] = parent->frame->regs[i];
+    cpu_set_result(birth->regs, 0);
+    cpu_set_sp(birth->regs, request->sp);
+    birth->g = g;
+    cpu_thread_prepare(&g->cpu, birth, thread_begin, birth);
+    g_start(m, g);
+    sched_share(m, parent);
+    return tid;
+}
+
+long sys_clone(struct g *g, const struct syscall *call)
+{
+    const long *arg = call->arg;
+    struct clone_request request = {(uint32_t)arg[0] & ~CSIGNAL, arg[1], arg[4], (uint32_t *)arg[2],
+                                    (uint32_t *)arg[3]};
+    if (call->number == SYS_clone3) {
+        struct clone_args args;
+        if ((size_t)arg[1] < CLONE_ARGS_SIZE_VER0)
+            return -EINVAL;
+        if (!user_copy(&args, (void *)arg[0], CLONE_ARGS_SIZE_VER0))
+            return -EFAULT;
+        request = (struct clone_request){args.flags, args.stack + args.stack_size, args.tls,
+                                         (uint32_t *)args.parent_tid, (uint32_t *)args.child_tid};
+    }
+    return request.flags & CLONE_THREAD ? clone_thread(g, &request)
+                                        : clone_process(g, call, &request);
+}
+
+/* ---- Exit ---- */
+
+/* A lock that other processes can see records the tid of the G's pinned M. */
+static void release_robust_futex(struct g *g, uint32_t *word, bool is_pi, bool is_pending)
+{
+    const struct m *m = g_m(g);
+    uint32_t value, seen;
+    if (!user_load32(word, &seen))
+        return;
+    do {
+        value = seen;
+        int32_t owner = (int32_t)(value & FUTEX_TID_MASK);
+        if (is_pending && !is_pi && !owner) /* it died between unlocking and waking */
+            futex_wake_anywhere(g, word, 1);
+        if ((owner != g->tid && !(m->is_pinned && owner == m->tid)) ||
+            !user_cas32(word, value, (value & FUTEX_WAITERS) | FUTEX_OWNER_DIED, &seen))
+            return;
+    } while (seen != value);
+    if (value & FUTEX_WAITERS && is_pi)
+        futex_bequeath_pi(g, word);
+    else if (value & FUTEX_WAITERS)
+        futex_wake_anywhere(g, word, 1);
+}
+
+/* The low bit of a link marks a priority-inheriting lock. */
+static void walk_robust_list(struct g *g)
+{
+    struct robust_list_head head;
+    if (!g->robust_list || !user_copy(&head, g->robust_list, sizeof head))
+        return;
+    uint64_t link = (uintptr_t)head.list.next, pending = (uintptr_t)head.list_op_pending, next;
+    for (int count = 0; (link & ~1UL) != (uintptr_t)g->robust_list && count < ROBUST_LIST_LIMIT &&
+                        user_load64((void *)(link & ~1UL), &next);
+         link = next, count++)
+        if ((link ^ pending) > 1)
+            release_robust_futex(g, (uint32_t *)((link & ~1UL) + head.futex_offset), link & 1,
+                                 false);
+    if (pending)
+        release_robust_futex(g, (uint32_t *)((pending & ~1UL) + head.futex_offset), pending & 1,
+                             true);
+}
+
+long sys_exit(struct g *g, const struct syscall *call)
+{
+    waiter_withdraw(&g->lasting_waiter);
+    walk_robust_list(g);
+    if (unlikely(g_m(g)->is_pinned))
+        os_call(SYS_set_robust_list, NULL, sizeof(struct robust_list_head));
+    if (g->has_libc_tls)
+        *slots_at(g->cpu.tls) = (struct thread_slots){0};
+    if (g->tid == os_pid)
+        main_exit_status = (int)call->arg[0];
+    retire_tid(g);
+    /* From here the stack and the TLS may be another thread's. */
+    if (g->clear_tid && user_store32(g->clear_tid, 0))
+        futex_wake_anywhere(g, g->clear_tid, 1);
+    if (unlikely(!g_find(os_pid)) && g_live_count() == 0)
+        sys_exit_group(g, &(struct syscall){SYS_exit_group, {main_exit_status}});
+    g_exit(g);
+}
+
+/* ---- What the kernel keeps for a thread ---- */
+
+long sys_gettid(struct g *g, const struct syscall *call)
+{
+    (void)call;
+    return load_relaxed(&g->tid);
+}
+
+long sys_set_tid_address(struct g *g, const struct syscall *call)
+{
+    g->clear_tid = (uint32_t *)call->arg[0];
+    return g->tid;
+}
+
+long sys_set_robust_list(struct g *g, const struct syscall *call)
+{
+    if (call->arg[1] != sizeof(struct robust_list_head))
+        return -EINVAL;
+    g->robust_list = (void *)call->arg[0];
+    return 0;
+}
+
+long sys_get_robust_list(struct g *g, const struct syscall *call)
+{
+    int32_t tid = (int32_t)call->arg[0];
+    const struct g *target = tid ? g_find(tid) : g;
+    if (!target)
+        return os_forward(call);
+    return user_store64((void *)call->arg[2], sizeof(struct robust_list_head)) &&
+                   user_store64((void *)call->arg[1], (uintptr_t)target->robust_list)
+               ? 0
+               : -EFAULT;
+}
+
+long sys_rseq(struct g *g, const struct syscall *call)
+{
+    (void)g, (void)call;
+    return -ENOSYS; /* a switch of Gs would not restart the sequence */
+}
+
+long sys_arch_prctl(struct g *g, const struct syscall *call)
+{
+    enum {
+        GET_SUPPORTED = 0x1021,
+        GET_PERMITTED,
+        REQUEST_PERMISSION,
+        SHADOW_STACK_STATUS = 0x5005
+    };
+    struct g *other;
+    long result;
+    switch ((int)call->arg[0]) {
+    case ARCH_GET_FS:
+    case ARCH_GET_GS:
+    case ARCH_GET_CPUID:
+    case GET_SUPPORTED:
+    case GET_PERMITTED:
+    case SHADOW_STACK_STATUS:
+        return os_forward(call);
+    case ARCH_SET_FS:
+        if ((result = os_forward(call)) == 0) {
+            g->cpu.tls = call->arg[1];
+            g->has_libc_tls = false;
+        }
+        return result;
+    case REQUEST_PERMISSION: /* for AMX, which any thread may use from now on */
+        if ((result = os_forward(call)) == 0)
+            FOR_EACH_G (other)
+                g_pin(g, other, PIN_LINEAGE);
+        return result;
+    default:
+        return sys_pins(g, call);
+    }
+}

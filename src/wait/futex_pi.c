@@ -1,0 +1,115 @@
+/* Priority-inheriting futexes. The word holds its owner's tid. Once it has FUTEX_WAITERS, the
+ * program no longer writes it, and it changes only under the bucket's lock. */
+#include "cpu/user.h"
+#include "wait/futex.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+
+enum {
+    MUST_WAIT = 1
+};
+
+/* Takes the futex for `tid` if it is free, and otherwise marks it as waited for. */
+static long acquire(struct bucket *bucket, uint32_t *word, uint32_t tid, bool only_try)
+{
+    bool has_waiters = bucket_oldest(bucket, (uintptr_t)word);
+    uint32_t value, seen;
+    if (!user_load32(word, &value))
+        return -EFAULT;
+    for (;; value = seen) {
+        uint32_t owner = value & FUTEX_TID_MASK;
+        bool is_free = !owner && !has_waiters;
+        if (owner == tid)
+            return -EDEADLK;
+        if (!user_cas32(word, value,
+                        is_free ? tid | (value & FUTEX_OWNER_DIED) : value | FUTEX_WAITERS, &seen))
+            return -EFAULT;
+        if (seen != value)
+            continue;
+        if (is_free)
+            return 0;
+        if (!has_waiters && !g_find((int32_t)owner))
+            return -ESRCH;
+        return only_try ? -EAGAIN : MUST_WAIT;
+    }
+}
+
+long futex_lock_pi(struct g *g, uint32_t *word, bool only_try, struct deadline deadline)
+{
+    struct bucket *bucket = bucket_lock((uintptr_t)word);
+    long result = acquire(bucket, word, (uint32_t)g->tid, only_try);
+    if (result == MUST_WAIT) {
+        bucket_add(bucket, (uintptr_t)word, &g->waiter, g, ANY_BITSET);
+        g->waiter.on_pi_futex = true;
+    }
+    bucket_unlock(bucket);
+    if (result != MUST_WAIT)
+        return result;
+    enum wait_result outcome = waiter_finish(g, &g->waiter, WAIT_PI_FUTEX, deadline);
+    return outcome == WAIT_INTERRUPTED ? -ERESTARTNOINTR : futex_error(outcome, deadline);
+}
+
+/* Returns false if nobody waits. */
+static bool pass_on(struct g *g, struct bucket *bucket, uint32_t *word, uint32_t flags)
+{
+    struct waiter *heir = bucket_oldest(bucket, (uintptr_t)word);
+    if (!heir || !heir->on_pi_futex)
+        return false;
+    user_store32(word, (uint32_t)heir->g->tid | FUTEX_WAITERS | flags);
+    bucket_wake_one(g, bucket, heir, true);
+    return true;
+}
+
+long futex_unlock_pi(struct g *g, uint32_t *word)
+{
+    struct bucket *bucket = bucket_lock((uintptr_t)word);
+    uint32_t value;
+    long result = 0;
+    if (!user_load32(word, &value))
+        result = -EFAULT;
+    else if ((value & FUTEX_TID_MASK) != (uint32_t)g->tid)
+        result = -EPERM;
+    else if (!pass_on(g, bucket, word, 0))
+        result = user_store32(word, 0) ? 0 : -EFAULT;
+    bucket_unlock(bucket);
+    sched_share(g_m(g), g);
+    return result;
+}
+
+void futex_bequeath_pi(struct g *g, uint32_t *word)
+{
+    struct bucket *bucket = bucket_lock((uintptr_t)word);
+    uint32_t value;
+    if (user_load32(word, &value) && !(value & FUTEX_TID_MASK))
+        pass_on(g, bucket, word, FUTEX_OWNER_DIED);
+    bucket_unlock(bucket);
+}
+
+long futex_wait_requeue_pi(struct g *g, struct futex_wait wait, struct deadline deadline)
+{
+    long result = futex_wait(g, wait, ANY_BITSET, WAIT_FUTEX, deadline);
+    if (result == -ERESTARTSYS || result == -ERESTARTNOHAND)
+        return g->waiter.on_pi_futex ? -EAGAIN : -ERESTARTNOINTR;
+    return result == 0 && !g->waiter.on_pi_futex ? -EAGAIN : result;
+}
+
+long futex_requeue_pi(struct g *g, struct futex_wait from, uint32_t *to, uint32_t moves)
+{
+    struct bucket *source = bucket_of((uintptr_t)from.word), *target = bucket_of((uintptr_t)to);
+    bucket_lock_both(source, target);
+    long error = futex_check(from), count = 0;
+    for (struct waiter *waiter;
+         error >= 0 && count <= moves && (waiter = bucket_oldest(source, (uintptr_t)from.word));
+         count++) {
+        error = acquire(target, to, (uint32_t)waiter->g->tid, false);
+        waiter->on_pi_futex = error >= 0;
+        if (error == 0)
+            bucket_wake_one(g, source, waiter, false);
+        else if (error == MUST_WAIT)
+            bucket_move(source, waiter, target, (uintptr_t)to);
+    }
+    bucket_unlock_both(source, target);
+    sched_share(g_m(g), g);
+    return error < 0 ? error : count;
+}

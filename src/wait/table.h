@@ -1,0 +1,64 @@
+/* The wait table: queues of Gs by address. Futexes, condvars, semaphores and barriers all use it,
+ * so an object needs no memory of ours and can be freed right after its last use. */
+#pragma once
+
+#include "wait/deadline.h"
+
+enum {
+    WAIT_TABLE_BITS = 18
+};
+#define ANY_BITSET UINT32_MAX
+
+struct bucket {
+    struct lock lock;
+    struct waiter *rings; /* the oldest waiter of each key */
+};
+
+extern struct bucket *wait_table;
+
+bool wait_table_init(void);
+
+static inline struct bucket *bucket_of(uintptr_t key)
+{
+    return &wait_table[key * 0x9e3779b97f4a7c15 >> (64 - WAIT_TABLE_BITS)];
+}
+
+static inline struct bucket *bucket_lock(uintptr_t key)
+{
+    struct bucket *bucket = bucket_of(key);
+    lock_take(&bucket->lock, RANK_FUTEX);
+    return bucket;
+}
+
+static inline void bucket_unlock(struct bucket *bucket)
+{
+    lock_drop(&bucket->lock, RANK_FUTEX);
+}
+
+/* The two may be the same. */
+void bucket_lock_both(struct bucket *a, struct bucket *b);
+void bucket_unlock_both(struct bucket *a, struct bucket *b);
+
+/* These need the bucket's lock. */
+struct waiter *bucket_oldest(struct bucket *bucket, uintptr_t key);
+void bucket_add(struct bucket *bucket, uintptr_t key, struct waiter *waiter, struct g *g,
+                uint32_t bitset);
+void bucket_move(struct bucket *from, struct waiter *waiter, struct bucket *to, uintptr_t key);
+void bucket_wake_one(struct g *waker, struct bucket *bucket, struct waiter *waiter, bool next);
+/* Wakes the oldest waiters whose bitsets match, and returns how many. */
+uint32_t bucket_wake(struct g *waker, struct bucket *bucket, uintptr_t key, uint32_t limit,
+                     uint32_t bitset);
+
+static inline bool waiter_is_queued(const struct waiter *waiter)
+{
+    return load_acquire(&waiter->key); /* pairs with the waker's store of 0 */
+}
+
+/* Parks until the waiter is woken. After a timeout or an interruption it is still queued. */
+enum wait_result waiter_await(struct g *g, const struct waiter *waiter, enum wait_reason reason,
+                              struct deadline deadline);
+/* Takes the waiter out of the table. Returns false if it had been woken. */
+bool waiter_withdraw(struct waiter *waiter);
+/* Both in turn: the waiter is out of the table on return, and a wake-up wins. */
+enum wait_result waiter_finish(struct g *g, struct waiter *waiter, enum wait_reason reason,
+                               struct deadline deadline);
