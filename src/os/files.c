@@ -38,6 +38,15 @@ void os_disown(enum own_fd which)
         os_call(SYS_close, fd);
 }
 
+void os_absolute_path(struct text *text, struct span path)
+{
+    if (*path.start != '/' && os_call(SYS_getcwd, text->start, text->capacity) > 0) {
+        text->length = span_length(span_of(text->start));
+        text_add(text, "/");
+    }
+    text_add_span(text, path);
+}
+
 void os_write_all(int fd, struct span bytes)
 {
     while (bytes.start < bytes.end) {

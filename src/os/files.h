@@ -21,6 +21,8 @@ int os_duplicate_high(int fd);
 bool os_own(enum own_fd which, long fd);
 void os_disown(enum own_fd which);
 
+/* Adds the path as it is from the root, since the program may change its directory. */
+void os_absolute_path(struct text *text, struct span path);
 void os_write_all(int fd, struct span bytes);
 
 /* Calls visit for each line until it returns false; a very long line is cut short.

@@ -52,10 +52,11 @@ static long open_log(const char *path)
 long os_log_to_file(const char *path)
 {
     long fd = open_log(path);
-    if (!os_own(OWN_LOG, fd))
-        return fd < 0 ? fd : -EMFILE;
-    aim_at(os_own_fds[OWN_LOG]);
-    text_add_span(&TEXT_IN(destination.path), span_of(path));
+    if (fd < 0)
+        return fd;
+    aim_at((int)fd);
+    os_call(SYS_close, fd);
+    os_absolute_path(&TEXT_IN(destination.path), span_of(path));
     return 0;
 }
 
@@ -67,19 +68,19 @@ void os_log_write(struct span lines)
         os_write_all(fd, lines);
     } else if (is_destination(STDERR_FILENO)) {
         os_write_all(STDERR_FILENO, lines);
-    } else if (destination.path[0] == '/' && (fd = (int)open_log(destination.path)) >= 0) {
+    } else if (destination.path[0] && (fd = (int)open_log(destination.path)) >= 0) {
         os_write_all(fd, lines);
         os_call(SYS_close, fd);
     }
 }
 
-void os_log_check_descriptor(void)
+void os_log_hold_file(void)
 {
-    if (os_own_fds[OWN_LOG] >= 0 && !is_destination(os_own_fds[OWN_LOG])) {
+    if (!is_destination(os_own_fds[OWN_LOG]))
         os_own_fds[OWN_LOG] = -1;
-        if (destination.path[0] == '/')
-            os_own(OWN_LOG, open_log(destination.path));
-    }
+    if (os_own_fds[OWN_LOG] < 0 && destination.path[0] &&
+        os_own(OWN_LOG, open_log(destination.path)))
+        aim_at(os_own_fds[OWN_LOG]);
 }
 
 void os_log(const char *format, ...)

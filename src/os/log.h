@@ -11,8 +11,8 @@ void os_log_hold_stderr(void);
 /* Returns 0 or a negative error. */
 long os_log_to_file(const char *path);
 
-/* Forgets our descriptor if the program closed it while the runtime was off. */
-void os_log_check_descriptor(void);
+/* At the start of a run, from which on our descriptors are safe from the program. */
+void os_log_hold_file(void);
 
 void os_log_write(struct span lines);
 /* Writes one line that starts with our name. */

@@ -7,9 +7,19 @@
 
 static RUN_STATE uint64_t started_at;
 
+/* Of the runs that have ended in one process. */
+static struct totals {
+    int pid, procs;
+    uint64_t gs, ms;
+    struct counters counters;
+} totals;
+
 void report_start(void)
 {
     started_at = os_now();
+    if (totals.pid == os_pid)
+        return;
+    totals = (struct totals){0};
     if (span_length(options.log))
         os_log("started: pid=%d procs=%d", os_pid, (int)sched.procs);
 }
@@ -22,20 +32,28 @@ static uint64_t sum_counter(size_t offset)
     return sum;
 }
 
+void report_end_of_run(void)
+{
+    totals.pid = os_pid;
+    totals.procs = sched.procs;
+    totals.ms += ms_ever;
+    FOR_EACH_P (p)
+        totals.gs += p->gs_born;
+#define SUM_COUNTER(name) totals.counters.name += sum_counter(offsetof(struct counters, name));
+    COUNTERS(SUM_COUNTER)
+}
+
 void report_stats(void)
 {
-    if (!options.stats)
+    if (!options.stats || totals.pid != os_call(SYS_getpid))
         return;
     char line[400];
     struct text text = TEXT_IN(line);
-    uint64_t gs = 0;
-    FOR_EACH_P (p)
-        gs += p->gs_born;
-    text_add(&text, "pid=%d procs=%d gs=%lu ms=%lu", os_pid, (int)sched.procs, gs, ms_ever);
-#define ADD_COUNTER(name) \
-    text_add(&text, " %s=%lu", #name, sum_counter(offsetof(struct counters, name)));
+    text_add(&text, "pid=%d procs=%d gs=%lu ms=%lu", os_pid, totals.procs, totals.gs, totals.ms);
+#define ADD_COUNTER(name) text_add(&text, " %s=%lu", #name, totals.counters.name);
     COUNTERS(ADD_COUNTER)
     os_log("stats: %s", line);
+    totals.pid = 0;
 }
 
 static void flush(struct text *text)

@@ -40,14 +40,9 @@ void trace_configure(void)
 {
     const char *value = secure_getenv("GMP_TRACE");
     struct span wanted = span_trim(span_of(value ? value : ""));
-    struct text text = TEXT_IN(path);
     if (!span_length(wanted))
         return;
-    if (*wanted.start != '/' && os_call(SYS_getcwd, path, sizeof path) > 0) {
-        text.length = span_length(span_of(path));
-        text_add(&text, "/");
-    }
-    text_add_span(&text, wanted);
+    os_absolute_path(&TEXT_IN(path), wanted);
     loaded_in = (int)os_call(SYS_getpid);
 }
 

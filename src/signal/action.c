@@ -15,7 +15,7 @@ enum {
 static RUN_STATE struct {
     struct lock lock;
     struct action table[SIGNAL_LIMIT + 1];
-    _Atomic uint64_t handled, ignored; /* written under the lock; `ignored` means SIG_IGN */
+    _Atomic uint64_t handled, ignored, aimed; /* written under the lock; `ignored` means SIG_IGN */
 } actions;
 
 static void tell_kernel(int signal, const struct action *action)
@@ -23,9 +23,14 @@ static void tell_kernel(int signal, const struct action *action)
     os_call(SYS_rt_sigaction, signal, action, NULL, sizeof action->mask);
 }
 
+static uint64_t replaced_signals(void)
+{
+    return actions.handled | CAUGHT_SIGNALS | (actions.aimed & ~actions.ignored);
+}
+
 static bool is_replaced(int signal)
 {
-    return (actions.handled | CAUGHT_SIGNALS) & SIGNAL_BIT(signal);
+    return replaced_signals() & SIGNAL_BIT(signal);
 }
 
 static void install_ours(int signal)
@@ -68,10 +73,21 @@ void actions_adopt(void)
     }
 }
 
+void actions_catch(uint64_t set)
+{
+    int signal;
+    lock_take(&actions.lock, RANK_SIGNAL_ACTIONS);
+    set &= ~(actions.aimed | UNBLOCKABLE_SIGNALS);
+    actions.aimed |= set;
+    FOR_EACH_SIGNAL (signal, set & ~actions.ignored)
+        install_ours(signal);
+    lock_drop(&actions.lock, RANK_SIGNAL_ACTIONS);
+}
+
 void actions_restore(bool handlers)
 {
     int signal;
-    FOR_EACH_SIGNAL (signal, handlers ? actions.handled | CAUGHT_SIGNALS : actions_hidden_ignores())
+    FOR_EACH_SIGNAL (signal, handlers ? replaced_signals() : actions_hidden_ignores())
         tell_kernel(signal, &actions.table[signal]);
 }
 
@@ -137,7 +153,7 @@ void signal_act_by_default(const siginfo_t *info)
     uint64_t bit = SIGNAL_BIT(info->si_signo);
     if (is_discarded(info->si_signo))
         return;
-    if (bit & CAUGHT_SIGNALS)
+    if (is_replaced(info->si_signo))
         signal_make_fatal(info);
     else
         kernel_send_to_self(info);

@@ -18,7 +18,6 @@ uint64_t kernel_pending(void)
 bool kernel_take(uint64_t set, siginfo_t *info)
 {
     static const struct timespec no_wait;
-    set &= ~CAUGHT_SIGNALS;
     info->si_signo = 0;
     return set && os_call(SYS_rt_sigtimedwait, &set, info, &no_wait, sizeof set) > 0;
 }

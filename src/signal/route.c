@@ -59,6 +59,15 @@ void route_later(int32_t tid, const siginfo_t *info)
     sysmon_report_signals();
 }
 
+static void hold_for_process(struct m *m, const siginfo_t *info)
+{
+    struct g *g;
+    queue_push(&process_signals, info, true);
+    if (signalfd_signals & SIGNAL_BIT(info->si_signo))
+        FOR_EACH_G (g)
+            signal_announce(m, g, SIGNAL_BIT(info->si_signo));
+}
+
 static void open_mailbox(struct m *m)
 {
     for (size_t i = 0; i < MAILBOX_SLOTS && router.letters; i++) {
@@ -69,7 +78,7 @@ static void open_mailbox(struct m *m)
         if (target)
             signal_send(m, target, letter->tid, &letter->info, false);
         else if (!letter->tid && SIGNAL_BIT(letter->info.si_signo) & CAUGHT_SIGNALS)
-            queue_push(&process_signals, &letter->info, true);
+            hold_for_process(m, &letter->info);
         else if (!letter->tid)
             kernel_send_to_process(&letter->info);
         letter->state = SLOT_FREE;
@@ -79,7 +88,8 @@ static void open_mailbox(struct m *m)
 
 bool route_take(uint64_t set, siginfo_t *info)
 {
-    return queue_take(&process_signals, set, false, info) || kernel_take(set, info);
+    return queue_take(&process_signals, set, false, info) ||
+           kernel_take(set & ~CAUGHT_SIGNALS, info);
 }
 
 void route_give_back(const siginfo_t *info)

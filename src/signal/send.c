@@ -37,6 +37,7 @@ long signal_send(struct m *m, struct g *target, int32_t tid, const siginfo_t *in
         if (target != m->g)
             g_interrupt(m, target);
     } else {
+        signal_announce(m, target, bit);
         g_ready(m, target, false); /* it may be in sigtimedwait */
     }
     return error;
@@ -92,6 +93,7 @@ void signal_borrow_mask(struct g *g, uint64_t mask)
 
 struct m *signal_aim(struct g *g, struct g *target, uint64_t set)
 {
+    actions_catch(set);
     struct m *m = g_pin(g, target, PIN_ALONE);
     if (m && ~atomic_fetch_or(&target->signals.aimed, set) & set) {
         target->cpu.attention |= ATTEND_SIGNAL; /* the door syncs the mask */

@@ -60,6 +60,8 @@ static inline bool action_is_handler(const struct action *action)
 
 /* Reads the program's actions and puts our handler in their place. */
 void actions_adopt(void);
+/* Catches these too, since a pinned M will unblock them for a G that awaits them. */
+void actions_catch(uint64_t set);
 /* Gives the kernel the program's actions back; with `handlers` false, as exec would leave them. */
 void actions_restore(bool handlers);
 /* Those of the caught signals that the program ignores, which exec has to pass on. */
@@ -122,6 +124,35 @@ void route_give_back(const siginfo_t *info);
 uint64_t route_stalled(uint64_t set);
 /* Has the router look at these signals again. */
 void route_watch_again(uint64_t set);
+
+/* ---- Caught signals and signalfd (present.c) ---- */
+
+struct presentation {
+    uint64_t set, own, mask;
+};
+
+struct presentation signal_present_slowly(struct g *g);
+void signal_withdraw_slowly(struct g *g, const struct presentation *shown);
+/* Has a G that waits on descriptors try again, if a signalfd may show it one of these signals. */
+void signal_announce(struct m *m, struct g *g, uint64_t set);
+
+/* These two bracket a call that cannot block and may read or poll a signalfd. */
+static inline struct presentation signal_present(struct g *g)
+{
+    return unlikely(load_relaxed(&signalfd_signals) & CAUGHT_SIGNALS) ? signal_present_slowly(g)
+                                                                      : (struct presentation){0};
+}
+
+static inline void signal_withdraw(struct g *g, const struct presentation *shown)
+{
+    if (unlikely(shown->set))
+        signal_withdraw_slowly(g, shown);
+}
+
+static inline bool signal_take_news(struct g *g)
+{
+    return unlikely(g->signals.has_news) && atomic_exchange(&g->signals.has_news, false);
+}
 
 /* ---- Delivery (deliver.c) ---- */
 

@@ -117,9 +117,9 @@ void fd_note_created(long fd, enum fd_kind kind, bool nonblocking)
                                      .private_epoch = current_epoch()});
 }
 
-void fd_note_thread_name(long fd, int32_t tid)
+void fd_note_proc_file(long fd, enum fd_kind kind, int32_t tid)
 {
-    note_facts(fd, (struct fd_facts){.kind = FD_THREAD_NAME, .named_tid = tid});
+    note_facts(fd, (struct fd_facts){.kind = kind, .named_tid = tid});
 }
 
 enum change {
@@ -283,6 +283,8 @@ long sys_close_range(struct g *g, const struct syscall *call)
             return error;
         if (sys_close(g, &(struct syscall){SYS_close, {special}}) == -ERESTARTNOINTR)
             return -ERESTARTNOINTR;
+        if (special == last)
+            return 0;
     }
 }
 

@@ -16,6 +16,7 @@ enum fd_kind {
     FD_TERMINAL,
     FD_OTHER,       /* a device, or anything else that must be handed off */
     FD_THREAD_NAME, /* stands for /proc/self/task/TID/comm */
+    FD_TASK_LIST,   /* /proc/self/task */
 };
 
 enum direction {
@@ -38,7 +39,7 @@ static inline enum fd_kind fd_kind(int fd, struct fd_record *record)
 
 struct fd_mode fd_mode(int fd, struct fd_record *record, enum direction direction);
 void fd_note_created(long fd, enum fd_kind kind, bool nonblocking);
-void fd_note_thread_name(long fd, int32_t tid);
+void fd_note_proc_file(long fd, enum fd_kind kind, int32_t tid);
 /* Call before and after anything that may give another process our files. */
 void fd_note_sharing(void);
 

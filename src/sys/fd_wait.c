@@ -1,3 +1,4 @@
+#include "signal/signal.h"
 #include "sys/fd.h"
 
 long fd_wait_and_retry(struct g *g, const struct fd_wait *wait, fd_attempt *attempt, void *context)
@@ -8,17 +9,15 @@ long fd_wait_and_retry(struct g *g, const struct fd_wait *wait, fd_attempt *atte
         return CANNOT_PARK;
     long result = -EAGAIN;
     for (bool in_time = true; result == -EAGAIN && in_time;) {
-        if (!load_acquire(&waiter.woken)) {
+        while (in_time && !load_acquire(&waiter.woken) && !signal_take_news(g)) {
             if (g_interrupted(g)) {
-                result = -ERESTARTSYS;
-                break;
+                fd_leave(&waiter);
+                return -ERESTARTSYS;
             }
             COUNT(g_m(g), polls);
             in_time = deadline_park(g, reason, wait->fd, wait->deadline);
-            /* At the deadline there is one more try: the poller may be behind. */
-            if (in_time && !load_acquire(&waiter.woken))
-                continue;
         }
+        /* At the deadline there is one more try: the poller may be behind. */
         result = attempt(g, fd_begin_try(&waiter), context);
         fd_end_try(&waiter);
     }

@@ -1,5 +1,6 @@
 /* The futex calls. One on memory that other processes can see goes to the kernel. */
 #include "wait/futex.h"
+#include "sys/runtime.h"
 #include "sys/sys.h"
 
 #include <linux/futex.h>
@@ -49,15 +50,25 @@ static bool is_pi(int command)
            (command >= FUTEX_WAIT_REQUEUE_PI && command <= LOCK_PI2);
 }
 
+static enum pi_mode pi_sharing(const struct syscall *call)
+{
+    return is_in_kernel((void *)call->arg[0], call->arg[1]) ? PI_SHARED : PI_WAIT;
+}
+
+/* The kernel can manage a PI futex only if the tids in it are real, as they are under libc's
+ * locks (shim/shared.c). A program that puts gettid() there itself is served by the table. */
+static bool is_kernels_pi_futex(const struct g *g)
+{
+    return is_libc_wrapper(g->frame ? cpu_pc(g->frame->regs) : 0);
+}
+
 static long kernel_futex(struct g *g, const struct syscall *call, int command)
 {
     uint32_t value;
     /* The main thread may have taken this lock before the runtime started. */
-    if (command == FUTEX_UNLOCK_PI && g == all_gs.main &&
-        user_load32((void *)call->arg[0], &value) && (value & FUTEX_TID_MASK) == (uint32_t)os_pid)
+    if (command == FUTEX_UNLOCK_PI && user_load32((void *)call->arg[0], &value) &&
+        (value & FUTEX_TID_MASK) == (uint32_t)os_pid && g == all_gs.main)
         return m_call_on(g_m(g), sched.sysmon, call);
-    if (is_pi(command) && !g_pin(g, g, PIN_ALONE))
-        return -ENOMEM;
     return waits(command) ? g_blocking_call(g, call) : g_call(g, call);
 }
 
@@ -80,7 +91,7 @@ static long wait_command(struct g *g, const struct syscall *call, int command)
     case FUTEX_WAIT_REQUEUE_PI:
         return arg[4] == arg[0] ? -EINVAL : futex_wait_requeue_pi(g, wait, deadline);
     default:
-        return futex_lock_pi(g, wait.word, false, deadline);
+        return futex_lock_pi(g, wait.word, pi_sharing(call), deadline);
     }
 }
 
@@ -114,8 +125,10 @@ long sys_futex(struct g *g, const struct syscall *call)
     if (unlikely(operation & FUTEX_CLOCK_REALTIME) && command != FUTEX_WAIT_BITSET &&
         command != FUTEX_WAIT_REQUEUE_PI && command != LOCK_PI2)
         return -ENOSYS;
-    if (unlikely(!is_aligned(word) || is_in_kernel(word, operation)))
-        return is_aligned(word) ? kernel_futex(g, call, command) : os_forward(call);
+    if (unlikely(!is_aligned(word)))
+        return os_forward(call);
+    if (unlikely(is_in_kernel(word, operation)) && (!is_pi(command) || is_kernels_pi_futex(g)))
+        return kernel_futex(g, call, command);
     if (waits(command))
         return wait_command(g, call, command);
     switch (command) {
@@ -131,7 +144,7 @@ long sys_futex(struct g *g, const struct syscall *call)
     case FUTEX_WAKE_OP:
         return two_word_command(g, call, command);
     case FUTEX_TRYLOCK_PI:
-        return futex_lock_pi(g, word, true, NO_DEADLINE);
+        return futex_lock_pi(g, word, PI_TRY | pi_sharing(call), NO_DEADLINE);
     case FUTEX_UNLOCK_PI:
         return futex_unlock_pi(g, word);
     default:

@@ -46,8 +46,18 @@ static long move_vector(const struct transfer *transfer, int fd, const struct io
     return os_call(reads ? SYS_recvmsg : SYS_sendmsg, fd, &message, transfer->flags | MSG_DONTWAIT);
 }
 
-static ALWAYS_INLINE long move_first(const struct transfer *transfer, int fd)
+static long read_pipe_or_event(struct g *g, const struct transfer *transfer, int fd)
 {
+    struct presentation shown = signal_present(g);
+    long result = move_vector(transfer, fd, transfer->vector, transfer->count);
+    signal_withdraw(g, &shown);
+    return result;
+}
+
+static ALWAYS_INLINE long move_first(struct g *g, const struct transfer *transfer, int fd)
+{
+    if (!transfer->on_socket && transfer->direction == READING)
+        return read_pipe_or_event(g, transfer, fd);
     const long *arg = transfer->call->arg;
     long number = transfer->call->number, flags = transfer->flags | MSG_DONTWAIT;
     if (!transfer->on_socket || takes_vector(number))
@@ -127,9 +137,8 @@ static bool is_stream(int fd)
 static long try_transfer(struct g *g, int fd, void *context)
 {
     struct transfer *transfer = context;
-    (void)g;
     for (;;) {
-        long moved = transfer->done ? move_rest(transfer, fd) : move_first(transfer, fd);
+        long moved = transfer->done ? move_rest(transfer, fd) : move_first(g, transfer, fd);
         if (moved <= 0)
             return moved;
         transfer->done += moved;
@@ -237,7 +246,7 @@ static ALWAYS_INLINE long transfer_call(struct g *g, const struct syscall *call,
 
     transfer.whole = direction == WRITING || transfer.flags & MSG_WAITALL;
     uint32_t edges = load_acquire(&record->edges);
-    long result = move_first(&transfer, fd);
+    long result = move_first(g, &transfer, fd);
     if (likely(result > 0 && (!transfer.whole || (size_t)result >= transfer.total)))
         return result;
     if (result > 0) {

@@ -154,9 +154,7 @@ long sys_namespace(struct g *g, const struct syscall *call)
         return 0;
     runtime_retire_if_alone(
         g, !unshares || flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_VM | CLONE_SIGHAND));
-    if (!g_pin(g, g, PIN_LINEAGE))
-        return -ENOMEM;
-    long result = g_call(g, call);
+    long result = sys_pins(g, call);
     g->has_own_files |= unshares && result == 0 && flags & CLONE_FILES;
     return result;
 }

@@ -1,5 +1,6 @@
 /* poll, select and epoll_wait. Each is made with no timeout; between such tries the G parks on
  * the descriptors. The result is therefore always the kernel's own. */
+#include "signal/signal.h"
 #include "sys/fd.h"
 
 #include <poll.h>
@@ -12,6 +13,7 @@ enum {
 
 struct watch {
     size_t count;
+    bool holds_file;
     struct pollfd entries[MAX_WATCHED];
     long (*try_now)(const struct syscall *call, struct watch *watch);
     uint64_t select_sets[3][FD_SETSIZE / 64];
@@ -41,12 +43,27 @@ static bool take_wake_ups(struct fd_waiter *waiters, size_t count)
     return any;
 }
 
-static long try_now(const struct syscall *call, struct watch *watch)
+static long try_now(struct g *g, const struct syscall *call, struct watch *watch)
 {
+    struct presentation shown = signal_present(g);
     long result;
     do
         result = watch->try_now(call, watch);
     while (result == -EINTR); /* a kick */
+    signal_withdraw(g, &shown);
+    return result;
+}
+
+/* poll and select look their descriptors up anew each time, but epoll_wait holds on to its file. */
+static long try_again(struct g *g, const struct syscall *call, struct watch *watch,
+                      struct fd_waiter *waiters)
+{
+    if (!watch->holds_file)
+        return try_now(g, call, watch);
+    struct syscall moved = *call;
+    moved.arg[0] = fd_begin_try(waiters);
+    long result = try_now(g, &moved, watch);
+    fd_end_try(waiters);
     return result;
 }
 
@@ -58,7 +75,7 @@ static long watch_until(struct g *g, const struct syscall *call, struct watch *w
         const struct fd_record *record = fd_record(watch->entries[i].fd);
         edges[i] = record ? load_acquire(&record->edges) : 0;
     }
-    long result = try_now(call, watch);
+    long result = try_now(g, call, watch);
     if (result)
         return result;
 
@@ -66,17 +83,15 @@ static long watch_until(struct g *g, const struct syscall *call, struct watch *w
     size_t joined = join_all(g, watch, edges, waiters);
     result = joined < watch->count ? CANNOT_PARK : 0;
     for (bool in_time = true; !result && in_time;) {
-        if (!take_wake_ups(waiters, joined)) {
-            if (g_interrupted(g)) {
-                result = -ERESTARTNOHAND;
-                break;
-            }
+        while (in_time && !result && !take_wake_ups(waiters, joined) && !signal_take_news(g)) {
             COUNT(g_m(g), polls);
-            in_time = deadline_park(g, WAIT_POLL, joined ? watch->entries->fd : -1, deadline);
-            if (in_time && !take_wake_ups(waiters, joined))
-                continue;
+            if (g_interrupted(g))
+                result = -ERESTARTNOHAND;
+            else
+                in_time = deadline_park(g, WAIT_POLL, joined ? watch->entries->fd : -1, deadline);
         }
-        result = try_now(call, watch);
+        if (!result)
+            result = try_again(g, call, watch, waiters);
     }
     while (joined)
         fd_leave(&waiters[--joined]);
@@ -149,7 +164,7 @@ static long wait_call(struct g *g, const struct syscall *call, const struct vari
     struct deadline deadline = deadline_after(timeout);
     result = CANNOT_PARK;
     if (watch && !sys_needs_original_calls(g))
-        result = timeout ? watch_until(g, call, watch, deadline) : try_now(call, watch);
+        result = timeout ? watch_until(g, call, watch, deadline) : try_now(g, call, watch);
     if (result == CANNOT_PARK) {
         result = (timeout ? g_blocking_call : g_call)(g, &unmasked);
         /* A signal that the new mask lets in ends the call, and must not restart it. */
@@ -178,6 +193,7 @@ long sys_poll(struct g *g, const struct syscall *call)
     bool fits = count <= MAX_WATCHED &&
                 user_copy(watch.entries, (void *)call->arg[0], count * sizeof *watch.entries);
     watch.try_now = poll_now;
+    watch.holds_file = false;
     watch.count = 0;
     for (size_t i = 0; fits && i < count; i++)
         if (watch.entries[i].fd >= 0)
@@ -238,6 +254,7 @@ long sys_select(struct g *g, const struct syscall *call)
     static const struct variant plain = {4, TIMEVAL, true, 0}, masked = {4, TIMESPEC, true, 5};
     struct watch watch;
     watch.try_now = select_now;
+    watch.holds_file = false;
     watch.count = 0;
     bool fits = collect_sets(call, &watch);
     long ready =
@@ -259,6 +276,7 @@ long sys_epoll_wait(struct g *g, const struct syscall *call)
                               call->number == SYS_epoll_wait ? 0 : 4};
     struct watch watch;
     watch.try_now = epoll_now;
+    watch.holds_file = true;
     watch.count = 1;
     watch.entries[0] = (struct pollfd){(int)call->arg[0], POLLIN, 0};
     return wait_call(g, call, &variant, &watch);

@@ -115,7 +115,7 @@ long sys_exec(struct g *g, const struct syscall *call)
     kernel_set_mask(SIG_SETMASK, mask);
     if (shows_ignores)
         m_request_end(&standstill);
-    for (siginfo_t info; kernel_take(handed, &info);)
+    for (siginfo_t info; kernel_take(handed & ~CAUGHT_SIGNALS, &info);)
         queue_push(&g->signals.pending, &info, false);
     g_exit_syscall(g);
     return error;

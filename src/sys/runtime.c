@@ -103,7 +103,7 @@ static const char *prepare(void)
     if (reason)
         return reason;
     os_pid = (int)os_call(SYS_getpid);
-    os_log_check_descriptor();
+    os_log_hold_file();
     os_clock_init();
     patch_init((int32_t)((uintptr_t)&thread_slots.door - cpu_tls()));
     mappings_init();
@@ -190,7 +190,8 @@ void runtime_retire_if_alone(struct g *g, bool needs_one_thread)
     /* A child's parent-death signal would fire when the M that forked it ends. */
     if (g != all_gs.main || g->pinned_m || (has_forked && !needs_one_thread) || g_live_count() != 1)
         return;
-    runtime_report();
+    report_end_of_run();
+    trace_write();
     sched_retire(g);
     kernel_set_mask(SIG_SETMASK, ~UINT64_C(0));
     signal_hand_to_kernel(g);
@@ -202,6 +203,17 @@ void runtime_retire_if_alone(struct g *g, bool needs_one_thread)
 
 void runtime_report(void)
 {
+    static _Atomic int reporter;
+    if (atomic_exchange(&reporter, os_pid) == os_pid)
+        return;
+    report_end_of_run();
     report_stats();
     trace_write();
+}
+
+/* While the runtime is on, exit_group reports. */
+__attribute__((destructor)) static void report_stopped_runs(void)
+{
+    if (state != ON)
+        report_stats();
 }

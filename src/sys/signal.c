@@ -136,9 +136,10 @@ static long send_through_kernel(struct g *g, struct g *target, const siginfo_t *
     struct m *m = signal_aim(g, target, SIGNAL_BIT(info->si_signo));
     if (!m)
         return -EAGAIN;
-    if (info->si_code == SI_TKILL)
-        return os_call(SYS_tgkill, os_pid, m->tid, info->si_signo);
-    return os_call(SYS_rt_tgsigqueueinfo, os_pid, m->tid, info->si_signo, info);
+    long result = os_call(info->si_code == SI_TKILL ? SYS_tgkill : SYS_rt_tgsigqueueinfo, os_pid,
+                          m->tid, info->si_signo, info);
+    signal_announce(g_m(g), target, CAUGHT_SIGNALS);
+    return result;
 }
 
 long sys_signalfd(struct g *g, const struct syscall *call)

@@ -4,6 +4,7 @@
 
 #include "cpu/user.h"
 #include "os/syscall.h"
+#include "signal/signal.h"
 #include "sys/numbers.h"
 #include "wait/deadline.h"
 
@@ -35,15 +36,20 @@ syscall_handler sys_fork, sys_exec, sys_exit_group, sys_wait;
 syscall_handler sys_sigaction, sys_sigprocmask, sys_sigreturn, sys_sigpending, sys_sigtimedwait,
     sys_sigsuspend, sys_pause, sys_sigaltstack, sys_signalfd, sys_kill, sys_kill_thread,
     sys_with_mask;
-syscall_handler sys_about_thread, sys_sets_thread, sys_path, sys_path_at, sys_prctl, sys_setxid,
-    sys_seccomp, sys_namespace, sys_pins_if_change, sys_perf_event_open, sys_capget;
+syscall_handler sys_about_thread, sys_sets_thread, sys_path, sys_path_at, sys_getdents, sys_prctl,
+    sys_setxid, sys_seccomp, sys_namespace, sys_pins_if_change, sys_perf_event_open, sys_capget;
 
 /* A seccomp filter covers every thread, so calls must reach the kernel as they were made. */
 extern _Atomic bool sys_filtered;
 
+/* A pinned G blocks its own M, as a kernel thread would, unless a signalfd may have to be shown
+ * signals that the kernel does not hold (signal/present.c). */
 static inline bool sys_needs_original_calls(const struct g *g)
 {
-    return unlikely(g_m(g)->is_pinned || load_relaxed(&sys_filtered));
+    if (unlikely(g_m(g)->is_pinned) &&
+        (g->pin_kind == PIN_LINEAGE || !(signalfd_signals & CAUGHT_SIGNALS)))
+        return true;
+    return load_relaxed(&sys_filtered);
 }
 
 static inline bool sys_was_interrupted(long result)

@@ -21,7 +21,12 @@ long futex_wake_op(struct g *g, uint32_t *first, uint32_t *second, uint32_t firs
                    uint32_t second_limit, uint32_t operation);
 
 /* Ownership passes as in the kernel. Gs have no priorities to inherit. */
-long futex_lock_pi(struct g *g, uint32_t *word, bool only_try, struct deadline deadline);
+enum pi_mode {
+    PI_WAIT = 0,
+    PI_TRY = 1,
+    PI_SHARED = 2 /* the owner may be in another process */
+};
+long futex_lock_pi(struct g *g, uint32_t *word, enum pi_mode mode, struct deadline deadline);
 long futex_unlock_pi(struct g *g, uint32_t *word);
 long futex_wait_requeue_pi(struct g *g, struct futex_wait wait, struct deadline deadline);
 long futex_requeue_pi(struct g *g, struct futex_wait from, uint32_t *to, uint32_t moves);

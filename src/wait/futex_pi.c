@@ -11,7 +11,7 @@ enum {
 };
 
 /* Takes the futex for `tid` if it is free, and otherwise marks it as waited for. */
-static long acquire(struct bucket *bucket, uint32_t *word, uint32_t tid, bool only_try)
+static long acquire(struct bucket *bucket, uint32_t *word, uint32_t tid, enum pi_mode mode)
 {
     bool has_waiters = bucket_oldest(bucket, (uintptr_t)word);
     uint32_t value, seen;
@@ -19,26 +19,25 @@ static long acquire(struct bucket *bucket, uint32_t *word, uint32_t tid, bool on
         return -EFAULT;
     for (;; value = seen) {
         uint32_t owner = value & FUTEX_TID_MASK;
-        bool is_free = !owner && !has_waiters;
+        uint32_t taken = tid | (value & FUTEX_OWNER_DIED) | (has_waiters ? FUTEX_WAITERS : 0);
         if (owner == tid)
             return -EDEADLK;
-        if (!user_cas32(word, value,
-                        is_free ? tid | (value & FUTEX_OWNER_DIED) : value | FUTEX_WAITERS, &seen))
+        if (!user_cas32(word, value, owner ? value | FUTEX_WAITERS : taken, &seen))
             return -EFAULT;
         if (seen != value)
             continue;
-        if (is_free)
+        if (!owner)
             return 0;
-        if (!has_waiters && !g_find((int32_t)owner))
+        if (!has_waiters && !(mode & PI_SHARED) && !g_find((int32_t)owner))
             return -ESRCH;
-        return only_try ? -EAGAIN : MUST_WAIT;
+        return mode & PI_TRY ? -EAGAIN : MUST_WAIT;
     }
 }
 
-long futex_lock_pi(struct g *g, uint32_t *word, bool only_try, struct deadline deadline)
+static long lock_once(struct g *g, uint32_t *word, enum pi_mode mode, struct deadline deadline)
 {
     struct bucket *bucket = bucket_lock((uintptr_t)word);
-    long result = acquire(bucket, word, (uint32_t)g->tid, only_try);
+    long result = acquire(bucket, word, (uint32_t)g->tid, mode);
     if (result == MUST_WAIT) {
         bucket_add(bucket, (uintptr_t)word, &g->waiter, g, ANY_BITSET);
         g->waiter.on_pi_futex = true;
@@ -48,6 +47,17 @@ long futex_lock_pi(struct g *g, uint32_t *word, bool only_try, struct deadline d
         return result;
     enum wait_result outcome = waiter_finish(g, &g->waiter, WAIT_PI_FUTEX, deadline);
     return outcome == WAIT_INTERRUPTED ? -ERESTARTNOINTR : futex_error(outcome, deadline);
+}
+
+long futex_lock_pi(struct g *g, uint32_t *word, enum pi_mode mode, struct deadline deadline)
+{
+    /* An owner in another process cannot wake us. */
+    while (mode & PI_SHARED && deadline_remaining(deadline) > MILLISECOND) {
+        long result = lock_once(g, word, mode, deadline_after(MILLISECOND));
+        if (result != -ETIMEDOUT)
+            return result;
+    }
+    return lock_once(g, word, mode, deadline);
 }
 
 /* Returns false if nobody waits. */
@@ -102,7 +112,7 @@ long futex_requeue_pi(struct g *g, struct futex_wait from, uint32_t *to, uint32_
     for (struct waiter *waiter;
          error >= 0 && count <= moves && (waiter = bucket_oldest(source, (uintptr_t)from.word));
          count++) {
-        error = acquire(target, to, (uint32_t)waiter->g->tid, false);
+        error = acquire(target, to, (uint32_t)waiter->g->tid, PI_WAIT);
         waiter->on_pi_futex = error >= 0;
         if (error == 0)
             bucket_wake_one(g, source, waiter, false);

@@ -1,6 +1,7 @@
 /* Thread ids in the calls that take one, names, CPU time and stacks. */
 #include "harness/harness.h"
 
+#include <dirent.h>
 #include <limits.h>
 #include <linux/capability.h>
 #include <linux/futex.h>
@@ -312,4 +313,33 @@ CASE(impossible_stack_is_refused)
     ZERO(pthread_attr_setstacksize(&attributes, 1UL << 60));
     CHECK_EQ(pthread_create(&(pthread_t){0}, &attributes, never_runs, NULL), EAGAIN);
     check_new_threads_are_gs();
+}
+
+static void check_task_folder_lists(pid_t tid, bool expected)
+{
+    DIR *tasks = opendir("/proc/self/task");
+    CHECK(tasks);
+    bool listed = false;
+    for (struct dirent *task = readdir(tasks); task; task = readdir(tasks)) {
+        pid_t other = (pid_t)strtol(task->d_name, NULL, 10);
+        listed |= other == tid;
+        if (other && expected)
+            OK(tgkill(getpid(), other, 0));
+    }
+    closedir(tasks);
+    CHECK_EQ(listed, expected);
+}
+
+static void find_self_in_task_folder(void)
+{
+    other_tid = gettid();
+    check_task_folder_lists(other_tid, true);
+    check_task_folder_lists(getpid(), true);
+}
+
+CASE(task_folder_lists_the_threads)
+{
+    in_thread(find_self_in_task_folder);
+    AWAIT(tgkill(getpid(), other_tid, 0) == -1);
+    check_task_folder_lists(other_tid, false);
 }

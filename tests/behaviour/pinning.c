@@ -51,6 +51,8 @@ static void see_it_and_pass_it_on(void)
     in_thread(always_see_it);
 }
 
+static Body *in_forked_child = see_it_and_pass_it_on;
+
 static void change_own_state(void)
 {
     Team earlier_children = start_team(2, never_see_it);
@@ -58,7 +60,7 @@ static void change_own_state(void)
     always_see_it();
     burn_cpu(15);
     run_team(2, see_it_and_pass_it_on);
-    in_child(see_it_and_pass_it_on);
+    in_child(in_forked_child);
     must_stop = true;
     join_team(earlier_children);
 }
@@ -248,9 +250,24 @@ static bool is_getppid_forbidden(void)
     return forbidden;
 }
 
+static void wait_for_ever(void)
+{
+    for (;;)
+        pause();
+}
+
+/* A process that has a filter before its second thread rightly stays native. So the main thread
+ * gets company, and the forked child makes no thread. */
+static void test_filter(Body *how)
+{
+    in_forked_child = always_see_it;
+    start(wait_for_ever);
+    test_change(how, is_getppid_forbidden);
+}
+
 CASE(seccomp)
 {
-    test_change(forbid_getppid, is_getppid_forbidden);
+    test_filter(forbid_getppid);
 }
 
 static void answer_for_getppid(UNUSED int signal, siginfo_t *info, void *context)
@@ -267,7 +284,7 @@ static void trap_getppid(void)
 CASE(seccomp_that_raises_sigsys)
 {
     handle(SIGSYS, answer_for_getppid, 0);
-    test_change(trap_getppid, is_getppid_forbidden);
+    test_filter(trap_getppid);
 }
 
 static void give_up_new_privileges(void)

@@ -25,7 +25,7 @@ expect_lines() {
 }
 
 statistic() {
-    sed -n "s/^gmpthread: stats:.* $1=\([0-9]*\).*/\1/p" stderr
+    sed -n "s/^gmpthread: stats:.* $1=\([0-9]*\).*/\1/p" stderr | tail -n 1 # forked children end first
 }
 
 # expect_statistic NAME OPERATOR VALUE
@@ -112,9 +112,9 @@ case_stats_count_what_happened() {
 }
 
 case_patching_can_be_turned_off() {
-    with GMP_DEBUG=stats=1
+    preload threads c11_threads GMP_DEBUG=stats=1
     expect_statistic patches -ge 1
-    with GMP_DEBUG=patch=0,stats=1
+    preload threads c11_threads GMP_DEBUG=patch=0,stats=1
     expect_statistic patches -eq 0
     expect_statistic traps -ge 5
 }

@@ -124,12 +124,13 @@ void stop_spinners(Team spinners)
 int count_kernel_threads(pid_t process, bool (*visit)(const char *status))
 {
     char path[PATH_MAX], status[4096];
-    snprintf(path, sizeof path, "/proc/%d/task", process);
+    /* Spelled so that the kernel answers: the runtime lists the Gs for the usual spelling. */
+    snprintf(path, sizeof path, "/proc/./%d/task", process);
     DIR *tasks = opendir(path);
     CHECK(tasks);
     int count = 0;
     for (struct dirent *task = readdir(tasks); task; task = readdir(tasks)) {
-        snprintf(path, sizeof path, "/proc/%d/task/%s/status", process, task->d_name);
+        snprintf(path, sizeof path, "/proc/./%d/task/%s/status", process, task->d_name);
         if (task->d_name[0] != '.' && read_text(path, status, sizeof status))
             count += visit(status);
     }
