@@ -20,5 +20,7 @@ include tests/programs/local.am
 include tests/tools/local.am
 include tests/conformance/local.am
 include tests/bench/local.am
+include tests/stress/local.am
+include tests/soak/local.am
 
 .PHONY: $(PHONY_TARGETS)
