@@ -46,6 +46,7 @@ struct cpu_features {
     uint32_t vector_bytes; /* their size in the standard format */
     bool tracks_use;       /* XGETBV says which of them hold anything */
     bool has_pkru;
+    int32_t hot_tls_offset; /* of what every exported function reads */
 };
 extern struct cpu_features cpu_features;
 
@@ -92,6 +93,11 @@ static inline void cpu_relax(void)
     __builtin_ia32_pause();
 }
 
+static inline void cpu_clear(void *memory, size_t bytes)
+{
+    __asm__ volatile("rep stosb" : "+D"(memory), "+c"(bytes) : "a"(0) : "memory");
+}
+
 static inline uintptr_t cpu_tls(void)
 {
     uintptr_t base;
@@ -135,7 +141,16 @@ static ALWAYS_INLINE void cpu_switch(struct cpu_thread *from, struct cpu_thread 
     cpu_switch_stack(from, to);
 }
 
-/* The same, keeping every vector register too. */
+/* Starts to fetch what the thread touches first: the top of its stack and the end of its TLS. */
+static ALWAYS_INLINE void cpu_prefetch_thread(const struct cpu_thread *thread)
+{
+    const char *sp = __atomic_load_n(&thread->sp, __ATOMIC_RELAXED);
+    for (int line = 0; line < 5; line++)
+        __builtin_prefetch(sp + 64 * line, 1);
+    __builtin_prefetch((const char *)thread->tls + cpu_features.hot_tls_offset);
+}
+
+/* Like cpu_switch, keeping every vector register too. */
 void cpu_switch_keeping_vectors(struct cpu_thread *from, struct cpu_thread *to);
 
 /* Makes the first switch to `thread` call entry(argument) with the caller's controls. */

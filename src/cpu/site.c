@@ -40,6 +40,21 @@ static bool is_replaceable(uintptr_t address)
     return address % 16 != 15;
 }
 
+/* Padding before a loop is live if a branch enters it. A jump table could, too. */
+static bool is_branched_to(uintptr_t first, uintptr_t after, uintptr_t start, uintptr_t end)
+{
+    ZydisDecodedInstruction instruction;
+    for (uintptr_t at = start; at < end && decode(at, end, &instruction);
+         at += instruction.length) {
+        bool is_direct = instruction.raw.imm[0].is_relative;
+        uintptr_t target = at + instruction.length + instruction.raw.imm[0].value.s;
+        if (is_direct ? target >= first && target < after
+                      : instruction.meta.category == ZYDIS_CATEGORY_UNCOND_BR && after < end)
+            return true;
+    }
+    return false;
+}
+
 bool site_survey(struct site_plan *plan, uintptr_t start, uintptr_t end,
                  bool (*is_ours)(uintptr_t address))
 {
@@ -63,8 +78,10 @@ bool site_survey(struct site_plan *plan, uintptr_t start, uintptr_t end,
         if (instruction.mnemonic == ZYDIS_MNEMONIC_NOP && (instruction.length > 1 || at > dead)) {
             if (dead && next % 8 == 0 && next - dead >= JUMP_BYTES &&
                 dead + HOP_REACH >= plan->site && dead <= plan->site + HOP_REACH &&
-                is_replaceable(plan->site))
+                is_replaceable(plan->site) && !is_branched_to(dead, next, start, end)) {
                 plan->hole = dead;
+                plan->hole_end = next;
+            }
         } else {
             bool ends_flow = instruction.meta.category == ZYDIS_CATEGORY_RET ||
                              instruction.meta.category == ZYDIS_CATEGORY_UNCOND_BR;

@@ -18,7 +18,8 @@ enum {
 struct site_plan {
     uintptr_t site;   /* the syscall instruction */
     uintptr_t replay; /* the instruction to replace, or 0 */
-    uintptr_t hole;   /* the padding to use, or 0 */
+    uintptr_t hole_end;
+    uintptr_t hole; /* the padding to use, or 0 */
 };
 
 struct stub {

@@ -170,11 +170,11 @@ void cpu_switch_keeping_vectors(struct cpu_thread *from, struct cpu_thread *to)
     _Alignas(16) char xmm[16][16];
     __asm__ volatile(FOR_EACH_XMM("movaps %%xmm\\n, 16 * \\n(%0)") : : "r"(xmm) : "memory");
     cpu_switch(from, to);
-    in_use = components_in_use();
-    if (unlikely(in_use & AVX))
+    if (cpu_features.vector_mask & AVX)
         __asm__ volatile("vzeroupper");
-    if (unlikely(in_use & (AVX512 | APX)))
-        xrstor(&initial_state, in_use & (AVX512 | APX));
+    if (cpu_features.vector_mask & (AVX512 | APX) &&
+        (in_use = components_in_use() & (AVX512 | APX)))
+        xrstor(&initial_state, in_use);
     __asm__ volatile(FOR_EACH_XMM("movaps 16 * \\n(%0), %%xmm\\n") : : "r"(xmm) : "memory");
 }
 

@@ -74,7 +74,8 @@ static bool find_mount(struct span line, void *context)
     struct span below = span_of(cgroup->path);
     char root_path[PATH_BYTES];
     add_unescaped(&TEXT_IN(root_path), root);
-    if (!span_is(root, "/") && !span_skip(&below, root_path))
+    if (!span_is(root, "/") &&
+        (!span_skip(&below, root_path) || (span_length(below) && *below.start != '/')))
         return true;
     struct text directory = TEXT_IN(cgroup->directory);
     add_unescaped(&directory, mount_point);

@@ -65,22 +65,33 @@ void options_parse_debug(struct options *into, const char *value)
     }
 }
 
+/* Before anything else is parsed, so that complaints about the rest go there too. */
+static void open_log(const char *debug)
+{
+    struct span wanted = {0};
+    for (struct span rest = span_of(debug); span_length(rest);) {
+        struct span setting = span_cut(&rest, ',');
+        if (span_is(span_trim(span_cut(&setting, '=')), "log"))
+            wanted = span_trim(setting);
+    }
+    char path[PATH_MAX];
+    text_add_span(&TEXT_IN(path), wanted);
+    long error = path[0] ? os_log_to_file(path) : 0;
+    if (error)
+        os_log("GMP_DEBUG: cannot open the log %s: %s", path, strerrordesc_np((int)-error));
+}
+
 void options_load(void)
 {
     /* secure_getenv, since a privileged program must not write files that its caller names. */
     const char *debug = secure_getenv("GMP_DEBUG"), *procs = secure_getenv("GMP_PROCS");
     os_log_init();
+    if (debug) {
+        open_log(debug);
+        options_parse_debug(&options, debug);
+    }
     if (procs)
         options_parse_procs(&options, procs);
-    if (debug)
-        options_parse_debug(&options, debug);
-    if (span_length(options.log)) {
-        char path[PATH_MAX];
-        text_add_span(&TEXT_IN(path), options.log);
-        long error = os_log_to_file(path);
-        if (error)
-            os_log("GMP_DEBUG: cannot open the log %s: %s", path, strerrordesc_np((int)-error));
-    }
     if (options.stats || options.schedtrace)
         os_log_hold_stderr();
 }

@@ -209,7 +209,7 @@ static bool patch_site(uintptr_t site)
     set_writable((uintptr_t)stub, (uintptr_t)(stub + 1), false);
 
     uintptr_t jump = plan.replay ? plan.replay : plan.hole;
-    uintptr_t start = min_u64(jump, site), end = jump > site ? jump + 16 : site + 2;
+    uintptr_t start = min_u64(jump, site), end = jump > site ? plan.hole_end : site + 2;
     if (!built || !set_writable(start, end, true))
         return false;
     area->next++;

@@ -137,6 +137,8 @@ struct g {
     struct timer timer;
     struct g_signals signals;
 
+    const struct fd_record *found_empty; /* by its last read, at this count of edges */
+    uint32_t found_empty_edges;
     uint64_t contended_at; /* when it last found a mutex locked, in cycles */
     _Atomic uint64_t cpu_time_reported;
     uint32_t *clear_tid; /* where it announces its exit */

@@ -212,7 +212,7 @@ static void sleep_for(struct m *m, struct p *p, bool polls)
         if (events && others_run)
             sharing_begin(m);
     }
-    netpoll_deliver(m, events);
+    netpoll_deliver(m, events, 0);
 }
 
 void m_idle(struct m *m)
@@ -229,7 +229,7 @@ void m_idle(struct m *m)
         lock_drop(&sched.lock, RANK_SCHED);
         return;
     }
-    bool polls = lacks_poller() || (sched.polls && !quiet);
+    bool polls = lacks_poller() || (p->sleeper && p->sleeper_polls) || (sched.polls && !quiet);
     bool has_sleeper = p->sleeper && timers_are_watched(p) && (p->sleeper_polls || !polls);
     m->p = NULL;
     put_idle_p(p);

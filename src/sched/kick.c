@@ -88,17 +88,19 @@ static void answer_request(struct m *m)
 
 bool m_kick_landed(struct m *m, const siginfo_t *info, ucontext_t *context)
 {
-    /* Past RLIMIT_SIGPENDING the kernel does not say who sent a signal. */
-    bool anonymous = info->si_code == SI_USER && info->si_pid == 0;
-    if (!(m->call_state & CALL_KICKED) ||
-        !(anonymous || (info->si_code == SI_TKILL && info->si_pid == os_pid)))
-        return false;
-    if (atomic_fetch_and(&m->call_state, ~(uint32_t)CALL_KICKED) & (CALL_FOR_G | CALL_IDLE)) {
-        m->call_state |= CALL_ABORTED;
-        cpu_abort_blocking_syscall(context);
+    /* A kick may have merged with a signal of the program's, so any will do for one. Past
+     * RLIMIT_SIGPENDING the kernel does not say who sent a signal. */
+    uint32_t state = atomic_fetch_and(&m->call_state, ~(uint32_t)CALL_KICKED);
+    if (state & CALL_KICKED) {
+        if (state & (CALL_FOR_G | CALL_IDLE)) {
+            m->call_state |= CALL_ABORTED;
+            cpu_abort_blocking_syscall(context);
+        }
+        answer_request(m);
     }
-    answer_request(m);
-    return true;
+    return info->si_code == SI_TKILL
+               ? info->si_pid == os_pid
+               : state & CALL_KICKED && info->si_code == SI_USER && !info->si_pid;
 }
 
 static void await_answers(const struct m_request *request, uint32_t remaining)

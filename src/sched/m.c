@@ -124,7 +124,7 @@ static void m_main(void *argument)
 {
     struct m *m = argument;
     m_begin(m);
-    if (!m->is_pinned)
+    if (m->made_by_sysmon)
         sysmon_undo_priority();
     if (m_set_dispatch(true) != 0)
         os_fatal("a filter refuses system call dispatch", "a new kernel thread cannot run Gs");
@@ -155,6 +155,7 @@ struct m *m_spawn(struct p *p, struct g *pinned_g, unsigned long unshared)
         m->next_p = p;
         m->pinned_g = pinned_g;
         m->is_pinned = pinned_g;
+        m->made_by_sysmon = os_call(SYS_gettid) == os_pid;
         m->in_use = true;
         m->last_tid = (int32_t)clone_m(m, unshared);
         if (m->last_tid > 0) {

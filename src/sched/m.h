@@ -59,6 +59,7 @@ struct m {
     _Atomic bool in_use;  /* under the M list's lock */
     bool is_pinned;       /* set before it starts */
     _Atomic int32_t tid;  /* set and cleared by the kernel */
+    bool made_by_sysmon;
     int32_t last_tid;
     uint32_t id;
     struct m *next_idle; /* under sched.lock */

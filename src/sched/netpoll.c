@@ -83,7 +83,7 @@ static void unlink_waiter(struct fd_record *record, const struct fd_waiter *wait
 static void wake(struct m *m, struct fd_waiter *waiter)
 {
     if (!load_relaxed(&waiter->woken)) {
-        store_relaxed(&waiter->woken, true);
+        store_release(&waiter->woken, true);
         g_ready(m, waiter->g, false);
     }
 }
@@ -210,6 +210,7 @@ static NOINLINE void move_waiters(struct m *m, int fd, struct fd_record *record)
 static void forget(struct fd_record *record)
 {
     record->registered = 0;
+    record->has_had_exception = false;
     record->facts = (struct fd_facts){0};
     store_relaxed(&record->generation, load_relaxed(&record->generation) + 1);
     store_relaxed(&record->edges, load_relaxed(&record->edges) + 1);
@@ -250,7 +251,7 @@ void fd_close_duplicates(void)
 
 /* ---- Polling ---- */
 
-void netpoll_deliver(struct m *m, int count)
+void netpoll_deliver(struct m *m, int count, uint64_t since)
 {
     for (int i = 0; i < count; i++)
         if (unlikely(m->events[i].data.fd == SIGNALS_TOKEN))
@@ -261,6 +262,9 @@ void netpoll_deliver(struct m *m, int count)
             continue;
         lock_take(&record->lock, RANK_FD);
         store_relaxed(&record->edges, load_relaxed(&record->edges) + 1);
+        record->has_had_exception |= (m->events[i].events & ~(EPOLLIN | EPOLLOUT)) != 0;
+        if (record->first && record->first->since && record->first->since < since)
+            record->first->reported = m->events[i].events;
         wake_for(m, record->first, m->events[i].events);
         lock_drop(&record->lock, RANK_FD);
     }
@@ -268,9 +272,12 @@ void netpoll_deliver(struct m *m, int count)
 
 void netpoll(struct m *m)
 {
-    if (load_relaxed(&sched.polls))
-        netpoll_deliver(m, (int)os_call(SYS_epoll_wait, load_relaxed(&os_own_fds[OWN_POLLER]),
-                                        m->events, M_POLL_EVENTS));
+    if (!load_relaxed(&sched.polls))
+        return;
+    uint64_t since = cpu_cycles();
+    long count =
+        os_call(SYS_epoll_wait, load_relaxed(&os_own_fds[OWN_POLLER]), m->events, M_POLL_EVENTS);
+    netpoll_deliver(m, (int)count, since);
 }
 
 int netpoll_sleep(struct m *m, uint64_t deadline)

@@ -15,9 +15,11 @@ enum {
 struct fd_waiter {
     struct fd_waiter *next, *previous;
     struct g *g;
-    _Atomic int fd;  /* changes when the descriptor is closed under it */
-    uint32_t events; /* EPOLLIN and the like */
-    bool exclusive;  /* it consumes what it waits for, so an edge wakes only the first such */
+    _Atomic int fd;    /* changes when the descriptor is closed under it */
+    uint32_t events;   /* EPOLLIN and the like */
+    bool exclusive;    /* it consumes what it waits for, so an edge wakes only the first such */
+    uint32_t reported; /* the events of an edge that is known to be later than `since` */
+    uint64_t since;    /* in cycles; 0 if nobody wants `reported` */
     _Atomic bool woken;
     _Atomic bool trying; /* in a call on `fd`, which must stay open until that is over */
 };
@@ -28,7 +30,7 @@ struct fd_facts {
     bool refuses_nowait[2]; /* by direction */
     bool knows_mode, nonblocking;
     bool knows_timeout[2];
-    bool drained;           /* the last read took all there was */
+    uint8_t reads_to_defer; /* a read has had to wait; see sys/io.c */
     uint32_t private_epoch; /* no other descriptor refers to the file while this is current */
     int32_t named_tid;
     uint64_t timeout[2];
@@ -43,6 +45,7 @@ struct fd_record {
     _Atomic uint32_t generation;    /* counts closes */
     uint16_t closing;               /* while not 0, nothing is remembered */
     bool is_duplicate;              /* ours: it keeps the file open for its waiters */
+    bool has_had_exception; /* an error, a hang-up or urgent data, which may still be there */
     struct fd_facts facts;
 } CACHE_ALIGNED;
 
@@ -75,4 +78,5 @@ void fd_close_duplicates(void);
 void netpoll(struct m *m);
 /* Sleeps like m_sleep, or until there are events, and returns their count for netpoll_deliver. */
 int netpoll_sleep(struct m *m, uint64_t deadline);
-void netpoll_deliver(struct m *m, int count);
+/* The events are known to be later than `since`, in cycles. */
+void netpoll_deliver(struct m *m, int count, uint64_t since);

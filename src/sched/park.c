@@ -9,6 +9,10 @@
 #include "sched/sched.h"
 #include "sched/trace.h"
 
+#define GUESSED_BURST CYCLES_IN_MICROSECONDS(0.04)
+#define BRIEF_BURST CYCLES_IN_MICROSECONDS(1)
+#define SURPRISE CYCLES_IN_MICROSECONDS(30)
+
 static NOINLINE void enqueue_unusually(struct m *m, struct g *g)
 {
     struct m *pinned_m = g->pinned_m;
@@ -42,6 +46,8 @@ void g_ready(struct m *m, struct g *g, bool next)
     if (park == G_PARKED) {
         INVARIANT(g->status == G_WAITING);
         trace(m, TRACE_WAKE, g);
+        if (next)
+            cpu_prefetch_thread(&g->cpu);
         enqueue(m, g, next);
     }
 }
@@ -70,6 +76,32 @@ static ALWAYS_INLINE void end_burst(struct m *m, struct g *g, uint64_t now)
 void g_end_burst(struct g *g, uint64_t now)
 {
     end_burst(g_m(g), g, now);
+}
+
+static NOINLINE uint64_t read_time(struct p *p)
+{
+    enum {
+        GUESSES = 15,
+        READINGS_AFTER_SURPRISE = 1024
+    };
+    uint64_t now = cpu_cycles();
+    /* Some G that is taken for brief was not. Find out which, so that the right one is charged. */
+    if (p->guesses_left == 0 && os_elapsed(load_relaxed(&p->run_started), now) > SURPRISE)
+        p->guesses_left = -READINGS_AFTER_SURPRISE;
+    else if (p->guesses_left >= 0 || ++p->guesses_left == 0)
+        p->guesses_left = GUESSES;
+    return now;
+}
+
+/* When the G's burst ends. Reading the counter is a sixth of a switch, so among Gs that only ever
+ * run briefly it is mostly guessed; the next reading makes up the difference. */
+static ALWAYS_INLINE uint64_t burst_end_time(struct p *p, const struct g *g)
+{
+    uint32_t burst = load_relaxed(&g->burst);
+    if (burst >= BRIEF_BURST || p->guesses_left <= 0)
+        return read_time(p);
+    p->guesses_left--;
+    return load_relaxed(&p->run_started) + GUESSED_BURST;
 }
 
 static NOINLINE void prepare_for_long_burst(struct m *m, const struct g *g)
@@ -138,7 +170,7 @@ static ALWAYS_INLINE struct g *successor(struct m *m, uint64_t now)
 void g_park(struct g *g, enum wait_reason reason, uintptr_t object)
 {
     struct m *m = g_m(g);
-    uint64_t now = cpu_cycles();
+    uint64_t now = burst_end_time(m->p, g);
     INVARIANT(g->cpu.in_runtime && g->status == G_RUNNING);
     g->wait_reason = reason;
     g->wait_object = object;
@@ -174,7 +206,7 @@ static bool others_wait(const struct p *p)
 bool g_yield(struct g *g)
 {
     struct m *m = g_m(g);
-    uint64_t now = cpu_cycles();
+    uint64_t now = burst_end_time(m->p, g);
     struct g *next = likely(!m->is_pinned) ? p_find_work_for_yield(m, now) : NULL;
     if (!next && belongs_on(g, m) && !(m->is_pinned && others_wait(m->p)))
         return false;
@@ -212,7 +244,7 @@ void g_preempt(struct g *g)
 void g_exit(struct g *g)
 {
     struct m *m = g_m(g);
-    uint64_t now = cpu_cycles();
+    uint64_t now = burst_end_time(m->p, g);
     trace(m, TRACE_EXIT, g);
     g_forget_pin(g);
     m_return_frame(m, g);

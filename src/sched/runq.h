@@ -89,6 +89,15 @@ static inline struct g *runq_get(struct runq *runq)
     return NULL;
 }
 
+/* A hint: the G that is this far from the head, or NULL. */
+static inline const struct g *runq_peek(const struct runq *runq, uint32_t distance)
+{
+    uint32_t head = load_relaxed(&runq->head);
+    return load_relaxed(&runq->tail) - head > distance
+               ? load_relaxed(&runq->ring[(head + distance) % RUNQ_SIZE])
+               : NULL;
+}
+
 /* Moves the older half of a full ring to the list. False if thieves have made room meanwhile. */
 bool runq_shed_half(struct runq *runq, struct g_list *into);
 /* Moves half of the victim's ring, rounded up, to the caller's empty one. Returns how many. */

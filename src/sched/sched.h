@@ -28,6 +28,7 @@ enum p_status {
 struct p {
     _Atomic uint64_t run_started; /* when the running G was switched to, in cycles */
     uint64_t chores_at;           /* when to look beyond the local queue, in cycles */
+    int32_t guesses_left;         /* see burst_end_time */
     uint32_t ticks;               /* Gs taken from the ring */
     _Atomic uint32_t status;
     _Atomic(struct m *) m;

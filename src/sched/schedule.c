@@ -81,6 +81,11 @@ static struct g *take_hog(struct p *p, uint64_t grace, uint64_t now)
     return g;
 }
 
+static struct g *take_overdue_hog(struct p *p, uint64_t now)
+{
+    return os_elapsed(p->hog_ran_at, now) >= HOG_PERIOD ? take_hog(p, HOG_TURN, now) : NULL;
+}
+
 bool p_run_timers(struct m *m, struct p *p, uint64_t now)
 {
     struct timer *due[16];
@@ -112,7 +117,7 @@ static NOINLINE struct g *do_chores(struct m *m, uint64_t now)
     struct p *p = m->p;
     p->chores_at = now + CHORE_INTERVAL;
     run_own_timers(m);
-    if (now - p->polled_at > POLL_INTERVAL)
+    if (os_elapsed(p->polled_at, now) > POLL_INTERVAL)
         poll_descriptors(m, now);
 
     if (p->ticks != p->chain_ticks) {
@@ -126,10 +131,7 @@ static NOINLINE struct g *do_chores(struct m *m, uint64_t now)
     /* The ring is short, so a G that has come back from a call need not wait for the 61st tick. */
     if (runq_length(&p->runq) < GLOBAL_CHECK_TICKS)
         take_global_share(p);
-    if (!load_relaxed(&sched.hogs.length) || runq_is_empty(&p->runq) ||
-        now - p->hog_ran_at < HOG_PERIOD)
-        return NULL;
-    return take_hog(p, HOG_TURN, now);
+    return runq_is_empty(&p->runq) ? NULL : take_overdue_hog(p, now);
 }
 
 static NOINLINE struct g *look_further(struct m *m, uint64_t now)
@@ -140,8 +142,10 @@ static NOINLINE struct g *look_further(struct m *m, uint64_t now)
         run_own_timers(m);
     if (runq_is_empty(&p->runq))
         poll_descriptors(m, now);
-    struct g *g = runq_get_next(&p->runq);
-    return g || (g = runq_get(&p->runq)) ? g : take_hog(p, 0, now);
+    if (runq_is_empty(&p->runq))
+        return take_hog(p, 0, now);
+    struct g *g = take_overdue_hog(p, now);
+    return g || (g = runq_get_next(&p->runq)) ? g : runq_get(&p->runq);
 }
 
 static NOINLINE struct g *check_global_queue(struct p *p)
@@ -162,7 +166,14 @@ struct g *p_find_work(struct m *m, uint64_t now)
         return g;
     if (unlikely(++p->ticks % GLOBAL_CHECK_TICKS == 0) && (g = check_global_queue(p)))
         return g;
-    return (g = runq_get(&p->runq)) ? g : look_further(m, now);
+    if (!(g = runq_get(&p->runq)))
+        return look_further(m, now);
+    /* Stacks lie far apart, so each costs a TLB miss. The G after this one has time for it. */
+    const struct g *following = runq_peek(&p->runq, 0), *third = runq_peek(&p->runq, 1);
+    if (following)
+        cpu_prefetch_thread(&following->cpu);
+    __builtin_prefetch(third);
+    return g;
 }
 
 struct g *p_find_work_for_yield(struct m *m, uint64_t now)
@@ -246,7 +257,7 @@ void schedule(struct m *m)
     m_await_p(m);
     for (bool looked = false;;) {
         struct g *g = take_chosen(m);
-        if (!g && m->p && !looked)
+        if (!g && m->p && (!looked || !runq_is_empty(&m->p->runq)))
             g = p_find_work(m, cpu_cycles());
         if (!g && m->p)
             g = m_steal(m);

@@ -68,18 +68,22 @@ void m_stop_spinning(struct m *m)
     }
 }
 
-/* A G in runnext is left alone unless its waker has been running since the last look. */
-static struct g *steal_from(struct m *m, struct p *victim, uint64_t last_look)
+/* A G in runnext is left alone unless its waker has run for a while and does not park now. */
+static struct g *steal_from(struct m *m, struct p *victim, uint64_t now)
 {
     struct runq *runq = &m->p->runq;
-    if (runq_steal_half(runq, &victim->runq))
+    if (runq_length(runq) || runq_steal_half(runq, &victim->runq))
         return runq_get(runq);
     struct g *g = load_relaxed(&victim->runq.runnext);
-    if (!g || load_relaxed(&victim->run_started) + BURST_WORTH_SHARING > last_look)
+    uint64_t started = load_relaxed(&victim->run_started);
+    if (!g || started + BURST_WORTH_SHARING > now)
         return NULL;
     for (uint64_t until = cpu_cycles() + LOOK_INTERVAL / 2; cpu_cycles() < until;)
         cpu_relax();
-    return atomic_compare_exchange_strong(&victim->runq.runnext, &g, NULL) ? g : NULL;
+    return load_relaxed(&victim->run_started) == started &&
+                   atomic_compare_exchange_strong(&victim->runq.runnext, &g, NULL)
+               ? g
+               : NULL;
 }
 
 static struct g *steal_from_any(struct m *m, uint64_t now)

@@ -19,6 +19,7 @@
 #define FAST_TICK (50 * MICROSECOND)
 #define BUSY_TICK MILLISECOND
 #define SLOW_TICK (8 * MILLISECOND)
+#define SHORT_SLICE (100 * MICROSECOND)
 #define RETAKE_AFTER CYCLES_IN_MICROSECONDS(40)
 
 RUN_STATE KEEP struct sched sched;
@@ -29,7 +30,6 @@ static RUN_STATE struct {
     _Atomic(struct g *) retiring_g;
     uint64_t tick, activations, trim_at, report_at;
     uint32_t evictions;
-    bool has_short_slice;
 } sysmon;
 
 bool sched_init(unsigned procs, const struct sched_hooks *hooks, uint64_t m_signal_mask)
@@ -60,20 +60,19 @@ struct scheduling_attributes {
     uint64_t slice, deadline, period;
 };
 
-static bool set_kernel_slice(uint64_t slice)
+static void set_kernel_slice(uint64_t slice)
 {
     struct scheduling_attributes attributes = {0};
     if (os_call(SYS_sched_getattr, 0, &attributes, sizeof attributes) != 0 ||
         attributes.policy != SCHED_OTHER)
-        return false;
+        return;
     attributes.slice = slice;
-    return os_call(SYS_sched_setattr, 0, &attributes) == 0;
+    os_call(SYS_sched_setattr, 0, &attributes);
 }
 
 void sysmon_undo_priority(void)
 {
-    if (sysmon.has_short_slice)
-        set_kernel_slice(0);
+    set_kernel_slice(0);
 }
 
 /* ---- Requests ---- */
@@ -306,8 +305,7 @@ static _Noreturn void sysmon_main(void *argument)
     watch_wall_clock();
     sched_enqueue_global(self, all_gs.main, &sched.runnable);
     /* With a short slice the kernel lets sysmon run as soon as it wakes, on a busy CPU too. */
-    sysmon.has_short_slice = true;
-    sysmon.has_short_slice = set_kernel_slice(100 * MICROSECOND);
+    set_kernel_slice(SHORT_SLICE);
     sysmon.tick = BUSY_TICK;
     sysmon.trim_at = NEVER;
     sysmon.report_at = options.schedtrace ? 0 : NEVER;

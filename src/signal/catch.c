@@ -106,7 +106,9 @@ void signal_catch(int signal, siginfo_t *info, void *opaque_context)
         catch_syscall(m, g, context);
     } else if (SIGNAL_BIT(signal) & FAULT_SIGNALS && info->si_code > 0) {
         catch_fault(m, g, info, context);
-    } else if (signal == KICK_SIGNAL && m && m_kick_landed(m, info, context)) {
+    } else if (signal == KICK_SIGNAL && m) {
+        if (!m_kick_landed(m, info, context))
+            catch_sent(m, info, context);
         if (g && g->cpu.attention)
             cpu_divert(&g->cpu, context);
     } else {

@@ -53,6 +53,16 @@ struct fd_wait {
     struct deadline deadline;
 };
 
+/* A descriptor whose reader has had to wait will mostly be empty when the reader comes back, too.
+ * So for its next reads the G first lets others run: that saves the failed try, and the park. */
+static inline void fd_note_reader_waits(struct fd_record *record)
+{
+    enum {
+        READS_TO_DEFER = 32
+    };
+    record->facts.reads_to_defer = READS_TO_DEFER;
+}
+
 #define CANNOT_PARK (INT64_MIN + 1)
 
 /* Parks and retries until the attempt gives a result. Returns that, -EAGAIN at the deadline,

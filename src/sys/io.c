@@ -197,6 +197,10 @@ static NOINLINE long finish_transfer(struct g *g, struct transfer *transfer,
                                      struct fd_record *record, uint32_t edges)
 {
     int fd = (int)transfer->call->arg[0];
+    if (transfer->direction == READING && !(transfer->flags & (MSG_ERRQUEUE | MSG_OOB))) {
+        g->found_empty = record;
+        g->found_empty_edges = edges;
+    }
     if (transfer->flags & (MSG_DONTWAIT | MSG_ERRQUEUE) ||
         (transfer->direction == READING && transfer->flags & MSG_OOB))
         return -EAGAIN;
@@ -205,6 +209,8 @@ static NOINLINE long finish_transfer(struct g *g, struct transfer *transfer,
         return -EAGAIN;
     if (!transfer->done && names_receiver(transfer->call))
         return CANNOT_PARK;
+    if (transfer->direction == READING)
+        fd_note_reader_waits(record);
     struct fd_wait wait = {fd, transfer->direction == READING ? EPOLLIN : EPOLLOUT, edges,
                            deadline_after(mode.timeout)};
     long result;
@@ -245,6 +251,12 @@ static ALWAYS_INLINE long transfer_call(struct g *g, const struct syscall *call,
         return hand_off(g, call, kind, direction);
 
     transfer.whole = direction == WRITING || transfer.flags & MSG_WAITALL;
+    if (direction == READING && record->facts.reads_to_defer) {
+        uint32_t generation = load_relaxed(&record->generation);
+        record->facts.reads_to_defer--;
+        if (g_yield(g) && (load_relaxed(&record->generation) != generation || g_m(g)->is_pinned))
+            return -ERESTARTNOINTR;
+    }
     uint32_t edges = load_acquire(&record->edges);
     long result = move_first(g, &transfer, fd);
     if (likely(result > 0 && (!transfer.whole || (size_t)result >= transfer.total)))

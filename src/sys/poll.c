@@ -20,14 +20,14 @@ struct watch {
 };
 
 static size_t join_all(struct g *g, const struct watch *watch, const uint32_t *edges,
-                       struct fd_waiter *waiters)
+                       uint64_t since, struct fd_waiter *waiters)
 {
     size_t joined = 0;
     for (; joined < watch->count; joined++) {
         const struct pollfd *entry = &watch->entries[joined];
         /* The flags of poll and epoll have the same values. */
-        waiters[joined] =
-            (struct fd_waiter){.g = g, .fd = entry->fd, .events = (uint16_t)entry->events};
+        waiters[joined] = (struct fd_waiter){
+            .g = g, .fd = entry->fd, .events = (uint16_t)entry->events, .since = since};
         if (!fd_join(&waiters[joined], edges[joined]))
             break;
     }
@@ -67,20 +67,45 @@ static long try_again(struct g *g, const struct syscall *call, struct watch *wat
     return result;
 }
 
+/* A server's usual way to read: try, poll for that one descriptor, and read again. */
+static bool follows_failed_read(struct g *g, const struct syscall *call, const struct watch *watch,
+                                uint32_t edges)
+{
+    const struct fd_record *found_empty = g->found_empty;
+    g->found_empty = NULL;
+    return found_empty && call->number == SYS_poll && call->arg[1] == 1 && watch->count == 1 &&
+           !(watch->entries->events & ~(POLLIN | POLLPRI | POLLRDHUP)) &&
+           found_empty == fd_record(watch->entries->fd) && g->found_empty_edges == edges &&
+           !found_empty->has_had_exception;
+}
+
+/* Answers such a poll from the poller's own report, if that says plainly "readable". */
+static long answer_from_edge(const struct syscall *call, const struct fd_waiter *waiter)
+{
+    short events = POLLIN;
+    return (waiter->reported & ~EPOLLOUT) == EPOLLIN && waiter->events & EPOLLIN &&
+           waiter->fd == ((struct pollfd *)call->arg[0])->fd &&
+           user_copy(&((struct pollfd *)call->arg[0])->revents, &events, sizeof events);
+}
+
 static long watch_until(struct g *g, const struct syscall *call, struct watch *watch,
                         struct deadline deadline)
 {
-    uint32_t edges[MAX_WATCHED];
+    uint32_t edges[MAX_WATCHED] = {0};
     for (size_t i = 0; i < watch->count; i++) {
         const struct fd_record *record = fd_record(watch->entries[i].fd);
         edges[i] = record ? load_acquire(&record->edges) : 0;
     }
-    long result = try_now(g, call, watch);
+    bool known_empty = follows_failed_read(g, call, watch, edges[0]);
+    uint64_t since = known_empty ? cpu_cycles() : 0;
+    long result = known_empty ? 0 : try_now(g, call, watch);
     if (result)
         return result;
 
     struct fd_waiter waiters[MAX_WATCHED];
-    size_t joined = join_all(g, watch, edges, waiters);
+    size_t joined = join_all(g, watch, edges, since, waiters);
+    if (known_empty)
+        fd_note_reader_waits(fd_record(watch->entries->fd));
     result = joined < watch->count ? CANNOT_PARK : 0;
     for (bool in_time = true; !result && in_time;) {
         while (in_time && !result && !take_wake_ups(waiters, joined) && !signal_take_news(g)) {
@@ -90,8 +115,11 @@ static long watch_until(struct g *g, const struct syscall *call, struct watch *w
             else
                 in_time = deadline_park(g, WAIT_POLL, joined ? watch->entries->fd : -1, deadline);
         }
+        if (!result && known_empty)
+            result = answer_from_edge(call, waiters);
         if (!result)
             result = try_again(g, call, watch, waiters);
+        known_empty = false;
     }
     while (joined)
         fd_leave(&waiters[--joined]);

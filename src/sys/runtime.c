@@ -105,7 +105,8 @@ static const char *prepare(void)
     os_pid = (int)os_call(SYS_getpid);
     os_log_hold_file();
     os_clock_init();
-    patch_init((int32_t)((uintptr_t)&thread_slots.door - cpu_tls()));
+    cpu_features.hot_tls_offset = (int32_t)((uintptr_t)&thread_slots.door - cpu_tls());
+    patch_init(cpu_features.hot_tls_offset);
     mappings_init();
     if (!route_init() || !netpoll_init())
         return "no descriptors or memory are to be had";

@@ -175,7 +175,7 @@ struct stack_slot *stack_take(size_t bytes)
         return NULL;
     char *top = slot->base + slot->bytes;
     if (slot->descriptor)
-        __builtin_memset(slot->descriptor, 0, top - slot->descriptor);
+        cpu_clear(slot->descriptor, top - slot->descriptor);
     slot->descriptor = slot->base; /* until the clone says where it is */
     slot->in_use = true;
     return slot;

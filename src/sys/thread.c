@@ -79,13 +79,27 @@ static void retire_tid(struct g *g)
     g_m(g)->p->gs_died++;
 }
 
+/* Every stack begins at the same place in a page, so their hot ends would compete for a few cache
+ * sets. One that can spare the room starts a little lower. */
+static uintptr_t stagger(const struct g *g, uintptr_t sp)
+{
+    enum {
+        ROOMY = 256 << 10,
+        LINE = 64,
+        STEPS = 48
+    };
+    return g->stack && g->stack->bytes >= ROOMY
+               ? sp - (uintptr_t)g->stack->base / PAGE_BYTES * 5 % STEPS * LINE
+               : sp;
+}
+
 static long clone_thread(struct g *parent, const struct clone_request *request)
 {
     uint64_t known = THREAD_FLAGS | SHARED_WITH_MS | CLONE_SETTLS | TID_FLAGS | HARMLESS_FLAGS;
-    struct birth *birth = (struct birth *)(request->sp & -(uintptr_t)16) - 1;
     if ((request->flags & THREAD_FLAGS) != THREAD_FLAGS || request->flags & ~known || !request->sp)
         return -EINVAL;
-    if (!user_store64((char *)birth - 128, 0) || !user_store64(&birth->g, 0))
+    if (request->flags != LIBC_FLAGS &&
+        !user_store64((char *)request->sp - 2 * sizeof(struct birth), 0))
         return -EFAULT;
     struct m *m = g_m(parent);
     struct g *g = g_create(m->p);
@@ -110,10 +124,12 @@ static long clone_thread(struct g *parent, const struct clone_request *request)
         user_store32(request->parent_tid, tid);
     if (request->flags & CLONE_CHILD_SETTID)
         user_store32(request->child_tid, tid);
+    uintptr_t sp = stagger(g, request->sp);
+    struct birth *birth = (struct birth *)(sp & -(uintptr_t)16) - 1;
     for (size_t i = 0; i < COUNT_OF(birth->regs); i++)
         birth->regs[i] = parent->frame->regs[i];
     cpu_set_result(birth->regs, 0);
-    cpu_set_sp(birth->regs, request->sp);
+    cpu_set_sp(birth->regs, sp);
     birth->g = g;
     cpu_thread_prepare(&g->cpu, birth, thread_begin, birth);
     g_start(m, g);
