@@ -2,9 +2,9 @@
 
 #include <limits.h>
 
-/* A G that meets contention more often than this does better to park at once: the Gs of that
- * mutex then gather on one P, where it costs no cache misses. */
-#define RARE_CONTENTION CYCLES_IN_MICROSECONDS(3)
+/* A G that takes locks more often than this spends its time on their cache misses. It does better
+ * to park at once: the Gs of that mutex then gather on one P. */
+#define LOCK_BOUND CYCLES_IN_MICROSECONDS(0.25)
 #define SPIN_TIME CYCLES_IN_MICROSECONDS(1.5)
 
 static inline bool is_ours(const pthread_mutex_t *mutex)
@@ -19,36 +19,42 @@ static inline bool try_acquire(pthread_mutex_t *mutex)
                                        __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
 }
 
-static inline int record_owner(pthread_mutex_t *mutex, const struct g *g)
+static inline int record_owner(pthread_mutex_t *mutex, struct g *g)
 {
+    g->locks_taken++;
     mutex->__data.__owner = load_relaxed(&g->tid);
     mutex->__data.__nusers++;
     return 0;
 }
 
-static bool owner_is_running(const pthread_mutex_t *mutex)
+static bool spin_for(pthread_mutex_t *mutex, struct g *g)
 {
     int32_t tid = __atomic_load_n(&mutex->__data.__owner, __ATOMIC_RELAXED);
     const struct g *owner = tid ? g_find(tid) : NULL;
-    return !owner || load_relaxed(&owner->cpu.on_cpu);
+    if (load_relaxed(&sched.idle_count) + 1 >= sched.procs ||
+        (owner && !load_relaxed(&owner->cpu.on_cpu)))
+        return false;
+    uint64_t now = cpu_cycles(), locks = g->locks_taken - g->locks_at_contention;
+    if (now - g->contended_at < LOCK_BOUND * (locks + 1)) {
+        runtime_enter(g);
+        if (owner)
+            sched_note_collision(g_m(g), owner, now);
+        runtime_exit(g, 0);
+        return false;
+    }
+    for (uint64_t until = now + SPIN_TIME; cpu_cycles() < until; cpu_relax())
+        if (__atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) == UNLOCKED &&
+            try_acquire(mutex))
+            return true;
+    return false;
 }
 
-static bool spin_for(pthread_mutex_t *mutex, struct g *g)
+/* Starts the stretch by which the G's next contention is judged. */
+static int end_contention(struct g *g)
 {
-    if (load_relaxed(&sched.idle_count) + 1 >= sched.procs || !owner_is_running(mutex))
-        return false;
-    uint64_t now = cpu_cycles(), last = g->contended_at;
-    g->contended_at = now;
-    for (uint64_t until = now - last > RARE_CONTENTION ? now + SPIN_TIME : 0; now < until;
-         now = cpu_cycles()) {
-        if (__atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) == UNLOCKED &&
-            try_acquire(mutex)) {
-            g->contended_at = now;
-            return true;
-        }
-        cpu_relax();
-    }
-    return false;
+    g->contended_at = cpu_cycles();
+    g->locks_at_contention = g->locks_taken;
+    return 0;
 }
 
 static NOINLINE int wait_for(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *time)
@@ -56,7 +62,7 @@ static NOINLINE int wait_for(pthread_mutex_t *mutex, clockid_t clock, const stru
     struct futex_wait wait = {(uint32_t *)&mutex->__data.__lock, CONTENDED};
     struct g *g = thread_slots.shim;
     if (spin_for(mutex, g))
-        return 0;
+        return end_contention(g);
     if (time && !timespec_is_normal(time))
         return EINVAL;
     while (__atomic_exchange_n(wait.word, CONTENDED, __ATOMIC_ACQUIRE) != UNLOCKED) {
@@ -67,7 +73,7 @@ static NOINLINE int wait_for(pthread_mutex_t *mutex, clockid_t clock, const stru
                                        deadline_at(clock, time))) == -ETIMEDOUT)
             return ETIMEDOUT;
     }
-    return 0;
+    return end_contention(g);
 }
 
 enum patience {

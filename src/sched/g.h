@@ -123,6 +123,7 @@ struct g {
     _Atomic uint64_t cpu_cycles;
     _Atomic uint32_t grace; /* cycles that it may run while Gs that woke up wait */
     _Atomic int32_t tid;    /* 0 when dead */
+    uint32_t locks_taken;
     uintptr_t wait_object;
     uint8_t status, wait_reason;
     _Atomic bool at_cancel_point, cancel_requested;
@@ -139,6 +140,7 @@ struct g {
 
     const struct fd_record *found_empty; /* by its last read, at this count of edges */
     uint32_t found_empty_edges;
+    uint32_t locks_at_contention;
     uint64_t contended_at; /* when it last found a mutex locked, in cycles */
     _Atomic uint64_t cpu_time_reported;
     uint32_t *clear_tid; /* where it announces its exit */

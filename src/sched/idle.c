@@ -79,6 +79,12 @@ static bool timers_are_watched(const struct p *p)
     return load_relaxed(&p->timers.earliest) >= (p->sleeper ? p->sleeper_deadline : NEVER);
 }
 
+static void give_up_local_queue(struct p *p)
+{
+    for (struct g *g; (g = runq_get_next(&p->runq)) || (g = runq_get(&p->runq));)
+        g_list_push(&sched.runnable, g);
+}
+
 /* Finds an M for the P. Drops sched.lock. */
 static void start_m(struct m *self, struct p *p, bool spinning)
 {
@@ -102,8 +108,7 @@ static void start_m(struct m *self, struct p *p, bool spinning)
     sched.spinning_count -= spinning;
     lock_take(&sched.lock, RANK_SCHED);
     p->woken_to_spin = false;
-    for (struct g *g; (g = runq_get_next(&p->runq)) || (g = runq_get(&p->runq));)
-        g_list_push(&sched.runnable, g);
+    give_up_local_queue(p);
     put_idle_p(p);
     sched.needs_m = true;
     lock_drop(&sched.lock, RANK_SCHED);
@@ -218,6 +223,8 @@ static void sleep_for(struct m *m, struct p *p, bool polls)
 void m_idle(struct m *m)
 {
     struct p *p = m->p;
+    bool retreats = m->retreats;
+    m->retreats = false;
     m_stop_spinning(m);
     bool quiet = sched_is_quiet(cpu_cycles());
     lock_take(&sched.lock, RANK_SCHED);
@@ -225,7 +232,9 @@ void m_idle(struct m *m)
         stop_m(m);
         return;
     }
-    if (global_work_waits() || !runq_is_empty(&p->runq)) {
+    if (retreats && sched.idle_count + 1 < sched.procs) {
+        give_up_local_queue(p); /* a P that is still running will come to them */
+    } else if (global_work_waits() || !runq_is_empty(&p->runq)) {
         lock_drop(&sched.lock, RANK_SCHED);
         return;
     }

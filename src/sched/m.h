@@ -49,7 +49,7 @@ struct m {
     struct g *chosen;                     /* left for the scheduler stack to run */
     struct p *old_p;                      /* the P that it had when it entered a call */
     uint64_t call_started, burst_started; /* in cycles */
-    bool spinning;
+    bool spinning, retreats;
 
     _Atomic uint32_t woken CACHE_ALIGNED; /* a futex: 0 until someone has news for it */
     _Atomic(struct p *) next_p;           /* a P that is being handed to it */

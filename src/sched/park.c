@@ -164,7 +164,7 @@ static ALWAYS_INLINE void run_next(struct m *m, struct g *g, struct g *next, uin
 /* A pinned M leaves the search to another: a filter may forbid it the calls that that takes. */
 static ALWAYS_INLINE struct g *successor(struct m *m, uint64_t now)
 {
-    return likely(!m->is_pinned) ? p_find_work(m, now) : NULL;
+    return likely(!m->is_pinned && !m->retreats) ? p_find_work(m, now) : NULL;
 }
 
 void g_park(struct g *g, enum wait_reason reason, uintptr_t object)
@@ -230,6 +230,7 @@ void g_preempt(struct g *g)
         return;
     m->p->hog_ran_at = now;
     m->p->chores_at = 0;
+    m->retreats = false;
     struct g *next = successor(m, now);
     if (!next && !m->is_pinned)
         return;

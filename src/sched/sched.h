@@ -44,6 +44,8 @@ struct p {
     struct sharing {
         uint64_t since, switches; /* the start of a stretch of work that came from elsewhere */
         uint64_t spin_budget;
+        uint64_t collided_at;
+        uint32_t collisions;
     } sharing;
 
     bool woken_to_spin;  /* for the M that it is being handed to */
@@ -75,7 +77,7 @@ struct sched {
 
     /* Hints that hot paths read; they change when a P goes idle or wakes. */
     _Atomic uint32_t idle_count CACHE_ALIGNED, spinning_count;
-    _Atomic uint64_t quiet_until, quiet_span; /* in cycles; see share.c */
+    _Atomic uint64_t quiet_until, quiet_span, shared_at; /* in cycles; see share.c */
 
     struct lock lock CACHE_ALIGNED; /* guards the rest */
     struct g_list runnable;         /* Go's global queue */
@@ -202,6 +204,11 @@ void m_stop_spinning(struct m *m);
 void sched_share_slow(struct m *m);
 void sharing_begin(struct m *m);
 bool sched_is_quiet(uint64_t now);
+
+/* Notes that a G which does little but take one lock has found it held by `rival`, which runs. */
+void sched_note_collision(struct m *m, const struct g *rival, uint64_t now);
+/* Leaves the P's Gs to the other Ps, and makes it idle. */
+void m_retreat(struct m *m);
 
 /* Wakes an idle P for the local queue, if `g`'s bursts suggest that it will pay. */
 static inline void sched_share(struct m *m, const struct g *g)

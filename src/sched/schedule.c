@@ -257,6 +257,10 @@ void schedule(struct m *m)
     m_await_p(m);
     for (bool looked = false;;) {
         struct g *g = take_chosen(m);
+        if (m->retreats && !g && m->p) {
+            m_retreat(m);
+            looked = false;
+        }
         if (!g && m->p && (!looked || !runq_is_empty(&m->p->runq)))
             g = p_find_work(m, cpu_cycles());
         if (!g && m->p)

@@ -4,13 +4,15 @@
  * hand small items to each other are therefore fastest on one P. A P is woken only for Gs whose
  * bursts are long, and each stretch of work that a P got from elsewhere is judged when it ends.
  * If it was too short or its bursts too small, the scheduler stays quiet for a while, twice as
- * long each time: nobody is woken and nobody spins. Sysmon still shares a backlog that lasts. */
+ * long each time: nobody is woken and nobody spins. Sysmon still shares a backlog that lasts.
+ * Ps whose Gs only fight over one lock do worse than one P, so all but one of them retreat. */
 #include "os/options.h"
 #include "sched/netpoll.h"
 #include "sched/sched.h"
 #include "sched/trace.h"
 
-#define STRETCH_WORTH_SHARING CYCLES_IN_MICROSECONDS(5)
+#define STRETCH_WORTH_SHARING CYCLES_IN_MICROSECONDS(8)
+#define COLLISION_MEMORY CYCLES_IN_MICROSECONDS(30)
 #define MIN_QUIET CYCLES_IN_MICROSECONDS(2)
 #define MAX_QUIET CYCLES_IN_MICROSECONDS(4000)
 #define MIN_SPIN CYCLES_IN_MICROSECONDS(3)
@@ -33,6 +35,7 @@ NOINLINE void sched_share_slow(struct m *m)
 void sharing_begin(struct m *m)
 {
     m->p->sharing.since = cpu_cycles();
+    store_relaxed(&sched.shared_at, m->p->sharing.since);
     m->p->sharing.switches = load_relaxed(&m->counters.switches);
 }
 
@@ -41,7 +44,7 @@ static void judge(bool paid, uint64_t now)
     uint64_t span = load_relaxed(&sched.quiet_span);
     if (paid) {
         if (span)
-            store_relaxed(&sched.quiet_span, span / 4);
+            store_relaxed(&sched.quiet_span, span / 2);
         return;
     }
     store_relaxed(&sched.quiet_span, min_u64(max_u64(2 * span, MIN_QUIET), MAX_QUIET));
@@ -53,11 +56,38 @@ static void sharing_end(struct m *m, uint64_t now)
 {
     struct sharing *sharing = &m->p->sharing;
     uint64_t switches = load_relaxed(&m->counters.switches) - sharing->switches;
-    if (!sharing->since || !switches)
-        return;
-    uint64_t length = os_elapsed(sharing->since, now);
-    judge(length > STRETCH_WORTH_SHARING && length / switches > BURST_WORTH_SHARING, now);
-    sharing->since = 0;
+    uint64_t shared_at = load_relaxed(&sched.shared_at), length = os_elapsed(sharing->since, now);
+    /* If this P has run dry just after another took work, the two only took turns. */
+    if (shared_at != sharing->since && os_elapsed(shared_at, now) < STRETCH_WORTH_SHARING) {
+        store_relaxed(&sched.shared_at, 0);
+        judge(false, now);
+    } else if (sharing->since && switches && shared_at) {
+        judge(length > STRETCH_WORTH_SHARING && length / switches > BURST_WORTH_SHARING, now);
+    }
+    if (switches)
+        sharing->since = 0;
+}
+
+void sched_note_collision(struct m *m, const struct g *rival, uint64_t now)
+{
+    enum {
+        COLLISIONS_BEFORE_RETREAT = 4
+    };
+    struct sharing *sharing = &m->p->sharing;
+    bool is_recent = os_elapsed(sharing->collided_at, now) < COLLISION_MEMORY;
+    sharing->collisions = is_recent ? sharing->collisions + 1 : 1;
+    sharing->collided_at = now;
+    /* Of two Ms, only one gives way. */
+    m->retreats =
+        sharing->collisions >= COLLISIONS_BEFORE_RETREAT && !m->is_pinned && g_m(rival)->id < m->id;
+}
+
+void m_retreat(struct m *m)
+{
+    store_relaxed(&sched.quiet_span, MAX_QUIET / 4);
+    judge(false, cpu_cycles());
+    m->p->sharing.since = 0;
+    m_idle(m);
 }
 
 void m_stop_spinning(struct m *m)
@@ -68,7 +98,7 @@ void m_stop_spinning(struct m *m)
     }
 }
 
-/* A G in runnext is left alone unless its waker has run for a while and does not park now. */
+/* A G in runnext is left alone if it and its waker run briefly, or if the waker parks now. */
 static struct g *steal_from(struct m *m, struct p *victim, uint64_t now)
 {
     struct runq *runq = &m->p->runq;
@@ -76,7 +106,7 @@ static struct g *steal_from(struct m *m, struct p *victim, uint64_t now)
         return runq_get(runq);
     struct g *g = load_relaxed(&victim->runq.runnext);
     uint64_t started = load_relaxed(&victim->run_started);
-    if (!g || started + BURST_WORTH_SHARING > now)
+    if (!g || max_u64(os_elapsed(started, now), load_relaxed(&g->burst)) < BURST_WORTH_SHARING)
         return NULL;
     for (uint64_t until = cpu_cycles() + LOOK_INTERVAL / 2; cpu_cycles() < until;)
         cpu_relax();
