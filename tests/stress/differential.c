@@ -1,6 +1,5 @@
 /* Random programs have the same outcome here as in a process without the library. */
 #include "random/program.h"
-#include "setting.h"
 
 CASE(random_programs)
 {

@@ -1,8 +1,6 @@
 /* Making a random program and running it. */
 #include "program.h"
 
-#include <sys/mman.h>
-
 enum {
     NESTED_EVENTS = 20
 };
@@ -107,12 +105,7 @@ static void announce(unsigned seed)
 
 const uint64_t *native_outcomes(unsigned first_seed, unsigned count)
 {
-    uint64_t *outcomes;
-    int file = OK(open("native-outcomes", O_CREAT | O_RDWR, 0600));
-    OK(ftruncate(file, count * sizeof *outcomes));
-    outcomes = (void *)OK(
-        mmap(NULL, count * sizeof *outcomes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
-    OK(close(file));
+    uint64_t *outcomes = shared_file("native-outcomes", count * sizeof *outcomes);
     if (!was_restarted()) {
         in_child(restart_case_without_library);
         return outcomes;

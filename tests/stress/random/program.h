@@ -6,7 +6,7 @@
  * any order is summed instead. */
 #pragma once
 
-#include "../../behaviour/harness/harness.h"
+#include "../support/support.h"
 
 #include <semaphore.h>
 
