@@ -6,7 +6,7 @@ AM_CXXFLAGS = -std=c++20 $(WARNING_FLAGS)
 bin_PROGRAMS =
 check_PROGRAMS =
 EXTRA_PROGRAMS =
-dist_man_MANS =
+dist_man_MANS = man/gmpthread.7
 EXTRA_DIST = docs scripts
 CLEANFILES =
 TESTS =

@@ -3,6 +3,11 @@
 #include "shim.h"
 #include "wait/table.h"
 
+/* Tells its waiters from those of condvars. */
+enum {
+    BARRIER_BITSET = 1
+};
+
 /* As libc's pthread_barrier_init leaves it. */
 struct barrier {
     unsigned arrived, round, parties;
@@ -37,6 +42,11 @@ EXPORT int pthread_barrier_wait(pthread_barrier_t *opaque)
     runtime_enter(g);
     waiter_withdraw(&g->lasting_waiter);
     struct bucket *bucket = bucket_lock((uintptr_t)barrier);
+    if (unlikely(libc_has_the_waiters) && !bucket_oldest(bucket, (uintptr_t)barrier)) {
+        bucket_unlock(bucket);
+        runtime_exit(g, 0);
+        return NEXT(pthread_barrier_wait)(opaque);
+    }
     if (++barrier->arrived == barrier->parties) {
         barrier->arrived = 0;
         bucket_wake(g, bucket, (uintptr_t)barrier, UINT32_MAX, ANY_BITSET);
@@ -45,7 +55,7 @@ EXPORT int pthread_barrier_wait(pthread_barrier_t *opaque)
         runtime_exit(g, 0);
         return PTHREAD_BARRIER_SERIAL_THREAD;
     }
-    bucket_add(bucket, (uintptr_t)barrier, &g->lasting_waiter, g, ANY_BITSET);
+    bucket_add(bucket, (uintptr_t)barrier, &g->lasting_waiter, g, BARRIER_BITSET);
     bucket_unlock(bucket);
     while (waiter_await(g, &g->lasting_waiter, WAIT_BARRIER, NO_DEADLINE) != WAIT_DONE) {
         runtime_exit(g, 0);

@@ -37,7 +37,10 @@ static inline _Atomic uint32_t *flags_of(pthread_cond_t *cond)
 static inline struct g *g_for(pthread_cond_t *cond)
 {
     struct g *g = thread_slots.always;
-    return likely(g && !(load_relaxed(flags_of(cond)) & SHARED)) ? g : NULL;
+    return likely(g && !(load_relaxed(flags_of(cond)) & SHARED) &&
+                  !load_relaxed(&libc_has_the_waiters))
+               ? g
+               : NULL;
 }
 
 static ALWAYS_INLINE int wake(pthread_cond_t *cond, struct g *g, uint32_t limit)
@@ -160,6 +163,10 @@ static ALWAYS_INLINE int wait_until(struct wait wait, struct deadline deadline)
         return error;
     if (is_plain && mutex_release(wait.mutex))
         futex_wake(g, &wait.mutex->__data.__lock, 1, ANY_BITSET);
+
+    /* The unlock orders this after the queueing, which release_condvar_waiters may have missed. */
+    if (unlikely(libc_has_the_waiters))
+        waiter_withdraw(waiter);
 
     for (;;) {
         store_relaxed(&g->at_cancel_point, cancellable);

@@ -81,8 +81,11 @@ EXPORT int sched_yield(void)
 }
 
 /* Its old name, which programs built before glibc 2.34 call. */
-EXPORT int old_yield(void) __asm__("pthread_yield")
-    __attribute__((alias("sched_yield"), copy(sched_yield)));
+EXPORT int old_yield(void) __asm__("pthread_yield");
+EXPORT int old_yield(void)
+{
+    return sched_yield();
+}
 
 /* The holder may be waiting for this very P. */
 EXPORT int pthread_spin_lock(pthread_spinlock_t *lock)

@@ -9,3 +9,9 @@
 #define POP(reg) pop %reg; .cfi_adjust_cfa_offset -8; .cfi_restore reg
 
 .section .note.GNU-stack, "", @progbits
+
+/* Exports a function of two arguments that calls hook with them, and then jumps to what that
+ * returns, leaving no trace on the stack. */
+#define EXPORT_WITH_HOOK(name, hook) \
+	.text; .globl name; .type name, @function; name: .cfi_startproc; \
+	PUSH(rdi); PUSH(rsi); PUSH(rdx); call hook; POP(rdx); POP(rsi); POP(rdi); jmp *%rax; END(name)

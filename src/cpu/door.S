@@ -48,10 +48,8 @@ FUNCTION(cpu_door)
 	mov %rcx, %r12
 	describe_frame
 LABEL(cpu_door_dispatch)
-	testl $0x400, FRAME_FLAGS(%rbx)	/* cld is slow and hardly ever needed */
-	jz 1f
 	cld
-1:	mov %r12, %rdi
+	mov %r12, %rdi
 	mov %rbx, %rsi
 	call door_syscall
 	jmp cpu_door_leave

@@ -133,12 +133,13 @@ static void m_main(void *argument)
 
 static long clone_m(struct m *m, unsigned long unshared)
 {
-    /* The child takes no signal until it has a stack for them. */
+    /* The flags are libc's, which are the ones that seccomp filters allow. */
     unsigned long flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
-                          CLONE_SYSVSEM | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
-    struct syscall call = {
-        SYS_clone,
-        {(long)(flags & ~unshared), (long)scheduler_stack_top(m), (long)&m->tid, (long)&m->tid}};
+                          CLONE_SYSVSEM | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
+    struct syscall call = {SYS_clone,
+                           {(long)(flags & ~unshared), (long)scheduler_stack_top(m), (long)&m->tid,
+                            (long)&m->tid, (long)cpu_tls()}};
+    /* The child takes no signal until it has a stack for them. */
     uint64_t all = ~UINT64_C(0), mask = 0;
     os_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask);
     long tid = cpu_clone(&call, m_main, m);

@@ -31,6 +31,8 @@ struct fd_facts {
     bool knows_mode, nonblocking;
     bool knows_timeout[2];
     uint8_t reads_to_defer; /* a read has had to wait; see sys/io.c */
+    int8_t streak;          /* transfers on a pipe that did not have to wait */
+    uint32_t credit;        /* bytes that a pipe is expected to move without blocking */
     uint32_t private_epoch; /* no other descriptor refers to the file while this is current */
     int32_t named_tid;
     uint64_t timeout[2];

@@ -10,7 +10,7 @@
 #include <fcntl.h>
 
 enum {
-    MAILBOX_SLOTS = 64,
+    MAILBOX_SLOTS = 1024,
     ROUTED_AT_ONCE = 256
 };
 enum slot_state {

@@ -34,8 +34,7 @@ long signal_send(struct m *m, struct g *target, int32_t tid, const siginfo_t *in
         queue_discard(&signals->pending, bit);
     } else if (!(signals->mask & bit)) {
         target->cpu.attention |= ATTEND_SIGNAL;
-        if (target != m->g)
-            g_interrupt(m, target);
+        g_interrupt(m, target); /* even the M's own G: it may be parking, and polling as it does */
     } else {
         signal_announce(m, target, bit);
         g_ready(m, target, false); /* it may be in sigtimedwait */

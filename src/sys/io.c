@@ -3,7 +3,9 @@
 #include "signal/signal.h"
 #include "sys/fd.h"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -234,6 +236,37 @@ static long write_thread_name(struct g *g, const struct syscall *call, int32_t t
     return target && thread_name_set(g, target, name) == 0 ? call->arg[2] : -ESRCH;
 }
 
+/* The forms of read and write that cannot block cost half as much again on a pipe. So when small
+ * transfers keep succeeding, the pipe is asked how much more it can move, and the plain call is
+ * made for that much. It is only a hint: a call that does block is retaken like any other. */
+enum {
+    SMALL_TRANSFER = 512,
+    STREAK_FOR_CREDIT = 8,
+    POOR_CREDIT_PAUSE = 100
+};
+
+static NOINLINE void ask_for_credit(int fd, struct fd_facts *facts, enum direction direction,
+                                    size_t size)
+{
+    int queued = 0;
+    long credit = os_call(SYS_ioctl, fd, FIONREAD, &queued) == 0 ? queued : 0;
+    if (direction == WRITING) /* small writes leave up to an eighth of each page unused */
+        credit = (os_call(SYS_fcntl, fd, F_GETPIPE_SZ) - 2 * (long)PAGE_BYTES) / 8 * 7 - queued;
+    bool is_poor = credit < 8 * (long)size;
+    facts->credit = is_poor ? 0 : credit;
+    facts->streak = is_poor ? -POOR_CREDIT_PAUSE : STREAK_FOR_CREDIT - 1;
+}
+
+static bool spend_credit(const struct syscall *call, struct fd_facts *facts)
+{
+    uint32_t credit = facts->credit;
+    if (!credit || (call->number != SYS_read && call->number != SYS_write))
+        return false;
+    bool covers = (size_t)call->arg[2] <= min_u64(credit, SMALL_TRANSFER);
+    facts->credit = covers ? credit - call->arg[2] : 0;
+    return covers;
+}
+
 static ALWAYS_INLINE long transfer_call(struct g *g, const struct syscall *call,
                                         enum direction direction)
 {
@@ -242,6 +275,8 @@ static ALWAYS_INLINE long transfer_call(struct g *g, const struct syscall *call,
     enum fd_kind kind = record ? fd_kind(fd, record) : FD_OTHER;
     if (kind == FD_THREAD_NAME && call->number == SYS_write)
         return write_thread_name(g, call, record->facts.named_tid);
+    if (kind == FD_NOWAIT && spend_credit(call, &record->facts))
+        return direction == READING ? g_call(g, call) : sys_may_signal(g, call);
     struct transfer transfer = {
         .call = call, .direction = direction, .on_socket = kind == FD_SOCKET};
     if ((kind != FD_SOCKET && (kind != FD_NOWAIT || record->facts.refuses_nowait[direction])) ||
@@ -259,6 +294,11 @@ static ALWAYS_INLINE long transfer_call(struct g *g, const struct syscall *call,
     }
     uint32_t edges = load_acquire(&record->edges);
     long result = move_first(g, &transfer, fd);
+    if (kind == FD_NOWAIT && result <= 0)
+        record->facts.streak = 0;
+    else if (kind == FD_NOWAIT && transfer.total <= SMALL_TRANSFER &&
+             ++record->facts.streak >= STREAK_FOR_CREDIT)
+        ask_for_credit(fd, &record->facts, direction, transfer.total);
     if (likely(result > 0 && (!transfer.whole || (size_t)result >= transfer.total)))
         return result;
     if (result > 0) {

@@ -1,6 +1,5 @@
 /* Calls that change state which only a kernel thread can hold. A pin costs speed for life, so a
  * call that fails or changes nothing leaves none. */
-#include "os/patch.h"
 #include "signal/signal.h"
 #include "sys/runtime.h"
 #include "sys/sys.h"
@@ -159,21 +158,6 @@ long sys_namespace(struct g *g, const struct syscall *call)
     return result;
 }
 
-long sys_seccomp(struct g *g, const struct syscall *call)
-{
-    unsigned operation = call->arg[0];
-    bool installs = operation == SECCOMP_SET_MODE_STRICT ||
-                    (operation == SECCOMP_SET_MODE_FILTER && call->arg[2]);
-    if (!installs)
-        return os_forward(call);
-    long result = sys_pins(g, call);
-    if (result >= 0 && call->arg[1] & SECCOMP_FILTER_FLAG_TSYNC) {
-        sys_filtered = true;
-        patch_disable();
-    }
-    return result;
-}
-
 /* ---- prctl ---- */
 
 static long set_name(struct g *g, const struct syscall *call)
@@ -235,6 +219,9 @@ long sys_prctl(struct g *g, const struct syscall *call)
             call->arg[1])
             return os_forward(call);
         return sys_pins(g, call);
+    case PR_SET_SECCOMP:
+        return call->arg[1] == SECCOMP_MODE_FILTER ? sys_install_filter(g, call)
+                                                   : sys_pins(g, call);
     case PR_CAP_AMBIENT:
         return call->arg[1] == PR_CAP_AMBIENT_IS_SET ? os_forward(call) : sys_pins(g, call);
     case PR_GET_DUMPABLE:

@@ -197,6 +197,21 @@ static void walk_robust_list(struct g *g)
                              true);
 }
 
+/* The joiner goes to the back of the queue: by its turn, the next threads that it joins may have
+ * ended too. */
+static void wake_joiner(struct g *g)
+{
+    if (memory_is_shared(g->clear_tid)) {
+        futex_wake_anywhere(g, g->clear_tid, 1);
+        return;
+    }
+    struct bucket *bucket = bucket_lock((uintptr_t)g->clear_tid);
+    struct waiter *joiner = bucket_oldest(bucket, (uintptr_t)g->clear_tid);
+    if (joiner)
+        bucket_wake_one(g, bucket, joiner, false);
+    bucket_unlock(bucket);
+}
+
 long sys_exit(struct g *g, const struct syscall *call)
 {
     waiter_withdraw(&g->lasting_waiter);
@@ -210,7 +225,7 @@ long sys_exit(struct g *g, const struct syscall *call)
     retire_tid(g);
     /* From here the stack and the TLS may be another thread's. */
     if (g->clear_tid && user_store32(g->clear_tid, 0))
-        futex_wake_anywhere(g, g->clear_tid, 1);
+        wake_joiner(g);
     if (unlikely(!g_find(os_pid)) && g_live_count() == 0)
         sys_exit_group(g, &(struct syscall){SYS_exit_group, {main_exit_status}});
     g_exit(g);

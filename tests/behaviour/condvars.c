@@ -1,6 +1,8 @@
 /* Condition variables. */
 #include "harness/harness.h"
 
+#include <dlfcn.h>
+
 enum {
     THREADS = 8,
     ITEMS = 2000,
@@ -49,6 +51,28 @@ static void consume(void)
 {
     for (int i = 0; i < ITEMS; i++)
         consume_one();
+}
+
+static void signal_from_libc_itself(void)
+{
+    /* This is how a library that is loaded with RTLD_DEEPBIND finds the function. */
+    void *libc = dlopen("libc.so.6", RTLD_NOW | RTLD_DEEPBIND);
+    CHECK(libc);
+    int (*libcs_signal)(pthread_cond_t *) = dlvsym(libc, "pthread_cond_signal", "GLIBC_2.3.2");
+    CHECK(libcs_signal);
+    wait_until_blocked(getpid());
+    ZERO(pthread_mutex_lock(&mutex));
+    stock++;
+    ZERO(libcs_signal(&filled));
+    ZERO(pthread_mutex_unlock(&mutex));
+}
+
+CASE(shared_with_a_deeply_bound_library)
+{
+    pthread_t consumer = start_blocked(consume_one);
+    signal_from_libc_itself();
+    join(consumer);
+    CHECK_EQ(consumed, 1);
 }
 
 static void test_queue(void)

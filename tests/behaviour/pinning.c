@@ -270,6 +270,24 @@ CASE(seccomp)
     test_filter(forbid_getppid);
 }
 
+static void forbid_getppid_and_prctl(void)
+{
+    forbid_getppid();
+    filter_syscall(SYS_prctl, SECCOMP_RET_ERRNO | EPERM);
+}
+
+static void create_threads_without_prctl(void)
+{
+    forbid_getppid_and_prctl();
+    is_changed = is_getppid_forbidden;
+    run_team(2, see_it_and_pass_it_on);
+}
+
+CASE(seccomp_that_forbids_prctl)
+{
+    in_thread(create_threads_without_prctl);
+}
+
 static void answer_for_getppid(UNUSED int signal, siginfo_t *info, void *context)
 {
     CHECK_EQ(info->si_syscall, SYS_getppid);
