@@ -21,6 +21,18 @@ int os_duplicate_high(int fd)
     return (int)copy;
 }
 
+int os_duplicate_past_limit(int fd)
+{
+    struct rlimit limit = {0};
+    os_call(SYS_getrlimit, RLIMIT_NOFILE, &limit);
+    if (os_call(SYS_setrlimit, RLIMIT_NOFILE, &((struct rlimit){limit.rlim_max, limit.rlim_max})) !=
+        0)
+        return -EMFILE;
+    long copy = os_call(SYS_fcntl, fd, F_DUPFD_CLOEXEC, limit.rlim_cur);
+    os_call(SYS_setrlimit, RLIMIT_NOFILE, &limit);
+    return (int)copy;
+}
+
 bool os_own(enum own_fd which, long fd)
 {
     if (fd < 0)

@@ -17,6 +17,8 @@ extern _Atomic int os_own_fds[OWN_FD_COUNT];
 
 /* A close-on-exec duplicate above the numbers that programs count on, or a negative error. */
 int os_duplicate_high(int fd);
+/* The last resort when the table is full: lifts the soft limit for a moment. */
+int os_duplicate_past_limit(int fd);
 /* Moves a new descriptor up and keeps it. Takes a negative error, too, and returns false. */
 bool os_own(enum own_fd which, long fd);
 void os_disown(enum own_fd which);

@@ -1,4 +1,5 @@
-/* The stacks on which Gs run inside the door. A G holds one only while it is there. */
+/* The stacks on which Gs run inside the door. A G holds one only while it is there, but
+ * address space for one is reserved when the G is made, where failing is still an option. */
 #include "os/memory.h"
 #include "os/syscall.h"
 #include "sched/sched.h"
@@ -6,7 +7,8 @@
 #include <sys/mman.h>
 
 enum {
-    FRAME_STACK_BYTES = 24 << 10
+    FRAME_STACK_BYTES = 24 << 10,
+    SLOT_BYTES = PAGE_BYTES + FRAME_STACK_BYTES
 };
 
 /* A trimmed frame cannot link to the next, so a small record does. */
@@ -15,13 +17,52 @@ struct trimmed_frame {
     struct cpu_frame *frame;
 };
 
+/* Address space that has been set aside for frames. */
+struct block {
+    struct block *next;
+    char *fresh, *end;
+};
+
 static RUN_STATE struct {
     struct lock lock;
     struct cpu_frame *warm;
     size_t warm_count, unused_count; /* the least that warm_count has been since the last trim */
     struct trimmed_frame *cold;
+    struct block *blocks;
+    size_t promised, capacity;
     struct pool records;
 } frames;
+
+bool frames_reserve(size_t count)
+{
+    enum {
+        MAX_BLOCK_FRAMES = 4096
+    };
+    lock_take(&frames.lock, RANK_POOL);
+    if (frames.promised + count > frames.capacity) {
+        size_t more = count + min_u64(frames.capacity / 4, MAX_BLOCK_FRAMES);
+        struct block *block = os_allocate(more * SLOT_BYTES + PAGE_BYTES);
+        if (block) {
+            char *first = (char *)block + PAGE_BYTES;
+            *block = (struct block){frames.blocks, first, first + more * SLOT_BYTES};
+            frames.blocks = block;
+            frames.capacity += more;
+        }
+    }
+    bool reserved = frames.promised + count <= frames.capacity;
+    frames.promised += reserved ? count : 0;
+    lock_drop(&frames.lock, RANK_POOL);
+    return reserved;
+}
+
+static char *carve(void)
+{
+    struct block *block = frames.blocks;
+    char *slot = block->fresh;
+    if ((block->fresh += SLOT_BYTES) == block->end)
+        frames.blocks = block->next;
+    return slot;
+}
 
 static struct cpu_frame *take_warm(void)
 {
@@ -33,11 +74,12 @@ static struct cpu_frame *take_warm(void)
     return frame;
 }
 
-struct cpu_frame *frame_allocate(void)
+static struct cpu_frame *frame_allocate(void)
 {
     lock_take(&frames.lock, RANK_POOL);
     struct cpu_frame *frame = take_warm();
     struct trimmed_frame *record = frame ? NULL : frames.cold;
+    char *guard = frame || record ? NULL : carve();
     if (record)
         frames.cold = record->next;
     lock_drop(&frames.lock, RANK_POOL);
@@ -47,13 +89,11 @@ struct cpu_frame *frame_allocate(void)
     }
     if (frame)
         return frame;
-    char *guard = os_allocate(PAGE_BYTES + FRAME_STACK_BYTES);
-    if (!guard || !os_guard(guard, PAGE_BYTES))
-        return NULL;
-    return (struct cpu_frame *)(guard + PAGE_BYTES + FRAME_STACK_BYTES) - 1;
+    os_guard(guard, PAGE_BYTES); /* only a precaution: the runtime's calls nest to a fixed depth */
+    return (struct cpu_frame *)(guard + SLOT_BYTES) - 1;
 }
 
-void frame_free(struct cpu_frame *frame)
+static void frame_free(struct cpu_frame *frame)
 {
     lock_take(&frames.lock, RANK_POOL);
     frame->next = frames.warm;
@@ -63,15 +103,12 @@ void frame_free(struct cpu_frame *frame)
     sysmon_request_trim();
 }
 
-bool m_add_spare_frame(struct m *m)
+NOINLINE void m_add_spare_frame(struct m *m)
 {
     struct cpu_frame *frame = frame_allocate();
-    if (!frame)
-        return false;
     frame->next = m->core.spare_frame;
     m->core.spare_frame = frame;
     m->spare_frames++;
-    return true;
 }
 
 NOINLINE void m_drop_spare_frame(struct m *m)

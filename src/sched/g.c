@@ -67,8 +67,12 @@ static NOINLINE void refill(struct p *p)
 {
     lock_take(&free_gs.lock, RANK_POOL);
     move_free_gs(&free_gs.first, &p->free_gs, &p->free_count, LOCAL_FREE_LIMIT / 2);
-    if (!p->free_gs && (p->free_gs = fresh_g()))
-        p->free_count = 1;
+    lock_drop(&free_gs.lock, RANK_POOL);
+    if (p->free_gs || !frames_reserve(1))
+        return;
+    lock_take(&free_gs.lock, RANK_POOL);
+    p->free_gs = fresh_g();
+    p->free_count = p->free_gs != NULL;
     lock_drop(&free_gs.lock, RANK_POOL);
 }
 

@@ -79,6 +79,16 @@ static bool timers_are_watched(const struct p *p)
     return load_relaxed(&p->timers.earliest) >= (p->sleeper ? p->sleeper_deadline : NEVER);
 }
 
+static struct m *take_idle_m(void)
+{
+    struct m *m = sched.idle_ms;
+    if (m) {
+        sched.idle_ms = m->next_idle;
+        sched.idle_m_count--;
+    }
+    return m;
+}
+
 static void give_up_local_queue(struct p *p)
 {
     for (struct g *g; (g = runq_get_next(&p->runq)) || (g = runq_get(&p->runq));)
@@ -89,10 +99,8 @@ static void give_up_local_queue(struct p *p)
 static void start_m(struct m *self, struct p *p, bool spinning)
 {
     struct m *m = dismiss_sleeper(p);
-    if (!m && (m = sched.idle_ms)) {
-        sched.idle_ms = m->next_idle;
-        sched.idle_m_count--;
-    }
+    if (!m)
+        m = take_idle_m();
     store_relaxed(&p->m, NULL);
     p->woken_to_spin = spinning;
     if (m)
@@ -160,12 +168,14 @@ bool sched_restart_idle_ps(struct m *m)
 
 void m_await_p(struct m *m)
 {
-    struct p *p;
-    while (!(p = atomic_exchange(&m->next_p, NULL))) {
+    while (!m->next_p && !m->is_pinned) {
         if (sched.retiring)
             m_exit(m);
         m_sleep(m, NEVER);
     }
+    if (m->is_pinned)
+        serve_pinned_g(m);
+    struct p *p = atomic_exchange(&m->next_p, NULL);
     m_acquire_p(m, p);
     m->spinning = p->woken_to_spin;
     p->woken_to_spin = false;
@@ -173,18 +183,40 @@ void m_await_p(struct m *m)
         sharing_begin(m);
 }
 
+static void put_idle_m(struct m *m)
+{
+    m->next_idle = sched.idle_ms;
+    sched.idle_ms = m;
+    sched.idle_m_count++;
+}
+
+bool sched_add_idle_m(void)
+{
+    struct m *m = m_spawn(NULL, NULL, 0);
+    lock_take(&sched.lock, RANK_SCHED);
+    if (m)
+        put_idle_m(m);
+    lock_drop(&sched.lock, RANK_SCHED);
+    return m;
+}
+
+struct m *sched_pin_idle_m(struct g *g)
+{
+    lock_take(&sched.lock, RANK_SCHED);
+    struct m *m = sched.idle_ms && m_convert(sched.idle_ms, g) ? take_idle_m() : NULL;
+    lock_drop(&sched.lock, RANK_SCHED);
+    return m;
+}
+
 /* Takes an idle P that has need of an M, or else joins the idle Ms. Drops sched.lock. */
 static void stop_m(struct m *m)
 {
     bool wanted = !sched.retiring && (sched.needs_m || global_work_waits());
     struct p *p = wanted ? take_idle_p(NULL) : NULL;
-    if (p) {
+    if (p)
         m->next_p = p;
-    } else {
-        m->next_idle = sched.idle_ms;
-        sched.idle_ms = m;
-        sched.idle_m_count++;
-    }
+    else
+        put_idle_m(m);
     lock_drop(&sched.lock, RANK_SCHED);
     m_await_p(m);
 }

@@ -74,9 +74,11 @@ static struct m *reuse_ended_m(void)
 static struct m *allocate_m(void)
 {
     char *stacks = os_allocate(M_OFFSET + sizeof(struct m));
-    if (!stacks || !os_guard(stacks, PAGE_BYTES) ||
-        !os_guard(stacks + SIGNAL_STACK_OFFSET - PAGE_BYTES, PAGE_BYTES))
+    /* One more than its spares, for the frame that sysmon is trimming. */
+    if (!stacks || !frames_reserve(MAX_SPARE_FRAMES + 1))
         return NULL;
+    os_guard(stacks, PAGE_BYTES);
+    os_guard(stacks + SIGNAL_STACK_OFFSET - PAGE_BYTES, PAGE_BYTES);
     struct m *m = (struct m *)(stacks + M_OFFSET);
     m->stacks = stacks;
     m->next_in_all = all_ms;
@@ -91,10 +93,8 @@ static struct m *prepare_m(void)
     struct m *m = reuse_ended_m();
     if (!m && !(m = allocate_m()))
         return NULL;
-    if (!m->core.spare_frame && !m_add_spare_frame(m)) {
-        ended_ms++;
-        return NULL;
-    }
+    if (!m->core.spare_frame)
+        m_add_spare_frame(m);
     m->g0.in_runtime = true;
     m->call_state = 0;
     m->robust_list = NULL;
@@ -170,6 +170,19 @@ struct m *m_spawn(struct p *p, struct g *pinned_g, unsigned long unshared)
     }
     lock_drop(&m_list_lock, RANK_M_LIST);
     return m;
+}
+
+bool m_convert(struct m *m, struct g *pinned_g)
+{
+    lock_take(&m_list_lock, RANK_M_LIST);
+    bool can_be_spared = shared_ms > 1;
+    if (can_be_spared) {
+        shared_ms--;
+        m->pinned_g = pinned_g;
+        m->is_pinned = true;
+    }
+    lock_drop(&m_list_lock, RANK_M_LIST);
+    return can_be_spared;
 }
 
 void m_exit(struct m *m)

@@ -55,10 +55,10 @@ struct m {
     _Atomic(struct p *) next_p;           /* a P that is being handed to it */
     _Atomic(struct g *) pinned_g;
     _Atomic(struct m_request *) request;
-    _Atomic bool evicted; /* leave the blocking call: no other M can be made */
-    _Atomic bool in_use;  /* under the M list's lock */
-    bool is_pinned;       /* set before it starts */
-    _Atomic int32_t tid;  /* set and cleared by the kernel */
+    _Atomic bool evicted;   /* leave the blocking call: no other M can be made */
+    _Atomic bool in_use;    /* under the M list's lock */
+    _Atomic bool is_pinned; /* written under the M list's lock */
+    _Atomic int32_t tid;    /* set and cleared by the kernel */
     bool made_by_sysmon;
     int32_t last_tid;
     uint32_t id;
@@ -96,6 +96,8 @@ void m_begin(struct m *m);
 /* Starts a kernel thread that inherits the caller's state and runs the scheduler with the P, or
  * serves the pinned G. `unshared` are clone flags to leave out. NULL if none can be made. */
 struct m *m_spawn(struct p *p, struct g *pinned_g, unsigned long unshared);
+/* Makes an idle M the G's. Refuses if it is the last that is not pinned. */
+bool m_convert(struct m *m, struct g *pinned_g);
 _Noreturn void m_exit(struct m *m);
 /* Has system calls from outside the runtime's text raise SIGSYS on this thread. */
 long m_set_dispatch(bool on);
@@ -132,10 +134,13 @@ long m_request_syscall(const void *call);
 /* Makes one system call on another M. */
 long m_call_on(struct m *self, struct m *target, const struct syscall *call);
 
-bool m_add_spare_frame(struct m *m);
+enum {
+    MAX_SPARE_FRAMES = 16
+};
+
+bool frames_reserve(size_t count);
+void m_add_spare_frame(struct m *m);
 void m_drop_spare_frame(struct m *m);
-struct cpu_frame *frame_allocate(void);
-void frame_free(struct cpu_frame *frame);
 
 /* Claims the frame that the door has just filled. */
 static inline void m_claim_frame(struct m *m, struct g *g, struct cpu_frame *frame)
@@ -149,9 +154,6 @@ static inline void m_claim_frame(struct m *m, struct g *g, struct cpu_frame *fra
 /* The caller still runs on the frame's stack, which is safe until this M runs program code. */
 static inline void m_return_frame(struct m *m, struct g *g)
 {
-    enum {
-        MAX_SPARE_FRAMES = 64
-    };
     if (unlikely(m->spare_frames >= MAX_SPARE_FRAMES))
         m_drop_spare_frame(m);
     g->frame->next = m->core.spare_frame;

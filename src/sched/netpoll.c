@@ -182,6 +182,8 @@ void fd_leave(struct fd_waiter *waiter)
 static NOINLINE void move_waiters(struct m *m, int fd, struct fd_record *record)
 {
     int duplicate = os_duplicate_high(fd);
+    if (duplicate < 0)
+        duplicate = os_duplicate_past_limit(fd);
     struct fd_record *home = fd_record(duplicate);
     if (home) {
         lock_take(&home->lock, RANK_FD_SECOND);

@@ -120,6 +120,8 @@ void m_install(struct m *m, struct g *g, uint64_t now)
     store_relaxed(&g->cpu.on_cpu, true);
     store_relaxed(&m->g, g);
     store_relaxed(&m->p->run_started, now);
+    if (unlikely(!m->core.spare_frame) && !g->frame)
+        m_add_spare_frame(m);
     COUNT(m, switches);
     trace(m, TRACE_RUN, g);
     if (unlikely(load_relaxed(&g->burst) > BURST_WORTH_SHARING))
@@ -150,8 +152,7 @@ static ALWAYS_INLINE bool belongs_on(const struct g *g, const struct m *m)
 /* Runs `next`, which may be the G itself or NULL. */
 static ALWAYS_INLINE void run_next(struct m *m, struct g *g, struct g *next, uint64_t now)
 {
-    if (likely(next && belongs_on(next, m) &&
-               (next == g || (!load_acquire(&next->cpu.on_cpu) && m->core.spare_frame)))) {
+    if (likely(next && belongs_on(next, m) && (next == g || !load_acquire(&next->cpu.on_cpu)))) {
         m_install(m, next, now);
         if (next != g)
             switch_from(g, &next->cpu);

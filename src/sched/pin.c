@@ -37,7 +37,7 @@ struct m *g_pin(struct g *g, struct g *target, enum pin_kind kind)
     uint8_t old_kind = target->pin_kind;
     target->pin_kind = (uint8_t)max_u64(old_kind, kind);
     struct m *m = target->tid ? target->pinned_m : NULL;
-    if (!m && target->tid && (m = spawn_clean(self, target))) {
+    if (!m && target->tid && ((m = spawn_clean(self, target)) || (m = sched_pin_idle_m(target)))) {
         target->pinned_m = m;
         target->cpu.attention |= ATTEND_PREEMPT;
         COUNT(self, pins);

@@ -169,6 +169,7 @@ uint64_t g_cpu_time(struct g *g);
 /* ---- Between the scheduler's own files ---- */
 
 _Noreturn void schedule(struct m *m);
+_Noreturn void serve_pinned_g(struct m *m);
 struct g *p_find_work(struct m *m, uint64_t now);
 struct g *p_find_work_for_yield(struct m *m, uint64_t now);
 void g_end_burst(struct g *g, uint64_t now);
@@ -192,6 +193,10 @@ struct p *sched_take_idle_p(struct p *preferred);
 void p_hand_off(struct m *m, struct p *p);
 /* Starts an idle P, if there is one. With `spinning` it is to steal work. */
 void sched_wake_p(struct m *m, bool spinning);
+/* Adds an idle M. Returns false if none can be made. */
+bool sched_add_idle_m(void);
+/* Turns an idle M into the G's, as long as another is left for the rest. */
+struct m *sched_pin_idle_m(struct g *g);
 /* Finds Ms for the idle Ps that lack one. Returns false if that failed again. */
 bool sched_restart_idle_ps(struct m *m);
 /* Sleeps until a P is handed to the M. */

@@ -187,17 +187,8 @@ struct g *p_find_work_for_yield(struct m *m, uint64_t now)
 
 static void run(struct m *m, struct g *g)
 {
-    for (unsigned round = 0;
-         load_acquire(&g->cpu.on_cpu) || !(m->core.spare_frame || g->frame || m_add_spare_frame(m));
-         round++) {
-        if (!load_relaxed(&g->cpu.on_cpu)) {
-            /* Memory is short. A G that holds a frame can run, and will bring that back. */
-            sched_enqueue_global(m, g, &sched.hogs);
-            os_back_off(UINT32_MAX);
-            return;
-        }
+    for (unsigned round = 0; load_acquire(&g->cpu.on_cpu); round++)
         os_back_off(round);
-    }
     m_install(m, g, cpu_cycles());
     cpu_switch(&m->g0, &g->cpu);
 }
@@ -224,7 +215,7 @@ static struct g *take_chosen(struct m *m)
 }
 
 /* A P that is handed to a pinned M means that its G is runnable, and in no queue. */
-static _Noreturn void serve_pinned_g(struct m *m)
+void serve_pinned_g(struct m *m)
 {
     for (;;) {
         struct p *p;
@@ -252,8 +243,6 @@ static _Noreturn void serve_pinned_g(struct m *m)
 
 void schedule(struct m *m)
 {
-    if (m->is_pinned)
-        serve_pinned_g(m);
     m_await_p(m);
     for (bool looked = false;;) {
         struct g *g = take_chosen(m);

@@ -331,10 +331,7 @@ bool sched_prepare(void)
     if (!os_own(OWN_CLOCK_CHANGES, clock_changes) || !(sched.sysmon = m_adopt(sysmon_main)))
         return false;
     /* The first M is made now, while failing still means that the program can stay native. */
-    struct m *first = m_spawn(NULL, NULL, 0);
-    sched.idle_ms = first;
-    sched.idle_m_count = 1;
-    return first;
+    return sched_add_idle_m();
 }
 
 void sched_start(struct g *main)

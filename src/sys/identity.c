@@ -42,6 +42,19 @@ long sys_about_thread(struct g *g, const struct syscall *call)
     return g_call(g, &real);
 }
 
+/* Sandboxes forbid new processes first, and then make the calls that pin. */
+long sys_set_limit(struct g *g, const struct syscall *call)
+{
+    enum {
+        MS_IN_RESERVE = 2
+    };
+    const long *arg = call->arg + (call->number == SYS_prlimit64);
+    while ((int)arg[0] == RLIMIT_NPROC && arg[1] && !g_m(g)->is_pinned &&
+           sched.idle_m_count < MS_IN_RESERVE && sched_add_idle_m())
+        continue;
+    return call->number == SYS_prlimit64 ? sys_about_thread(g, call) : os_forward(call);
+}
+
 long sys_capget(struct g *g, const struct syscall *call)
 {
     struct __user_cap_header_struct header;

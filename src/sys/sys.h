@@ -38,7 +38,7 @@ syscall_handler sys_sigaction, sys_sigprocmask, sys_sigreturn, sys_sigpending, s
     sys_with_mask;
 syscall_handler sys_about_thread, sys_sets_thread, sys_path, sys_path_at, sys_getdents, sys_prctl,
     sys_setxid, sys_seccomp, sys_install_filter, sys_namespace, sys_pins_if_change,
-    sys_perf_event_open, sys_capget;
+    sys_perf_event_open, sys_capget, sys_set_limit;
 
 /* A seccomp filter covers every thread, so calls must reach the kernel as they were made. */
 extern _Atomic bool sys_filtered;
