@@ -43,8 +43,9 @@ static void check_registers(void)
         CHECK(probe_flags[i]);
 }
 
-#define PROBE(probe) \
-    .prepare = fill_registers, .run = probe, .verify = check_registers, .cancels_asynchronously = 1
+#define PROBE(probe)                                                      \
+    .prepare = fill_registers, .run = (probe), .verify = check_registers, \
+    .cancels_asynchronously = true
 
 static void check_replay_is_in_place(void)
 {
@@ -132,7 +133,7 @@ static void poll_for_byte(void)
 }
 
 #define BLOCKING(call) \
-    .set_up = open_channel, .prepare = empty_channel, .run = call, .release = send_byte
+    .set_up = open_channel, .prepare = empty_channel, .run = (call), .release = send_byte
 
 STEPPING_CASE(exported_function, .set_up = open_channel, .prepare = leave_one_byte,
               .run = read_byte, .verify = check_byte_was_taken)

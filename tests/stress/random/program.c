@@ -22,6 +22,7 @@ static unsigned draw(uint64_t *state)
 static void generate(uint64_t state)
 {
     int actors = program.actor_count = 2 + draw(&state) % (MAX_ACTORS - 1);
+    CHECK_GE(actors, 2);
     for (int i = 0; i < actors; i++)
         program.actors[i] = (Actor){.noisy = i == 0 || draw(&state) % 2, .hash = draw(&state)};
     program.event_count = 1 + draw(&state) % (program.nested ? NESTED_EVENTS : MAX_EVENTS);

@@ -181,6 +181,20 @@ static int take_owed_signal(pid_t thread)
     return owed.signal;
 }
 
+/* The flag that makes a thread step is the tracer's. The kernel lets pushfq copy it, and after
+ * iretq takes it for the program's own. */
+static void hide_trap_flag(pid_t thread, uintptr_t old_pc)
+{
+    struct user_regs_struct registers = registers_of(thread);
+    if (registers.rip == old_pc + 1 && (uint8_t)peek(thread, old_pc) == PUSH_FLAGS)
+        OK(ptrace(PTRACE_POKEDATA, thread, registers.rsp,
+                  peek(thread, registers.rsp) & ~TRAP_FLAG));
+    if (registers.eflags & TRAP_FLAG) {
+        registers.eflags &= ~TRAP_FLAG;
+        OK(ptrace(PTRACE_SETREGS, thread, NULL, &registers));
+    }
+}
+
 StepResult step(pid_t thread)
 {
     uintptr_t pc = registers_of(thread).rip;
@@ -190,11 +204,7 @@ StepResult step(pid_t thread)
         return ASLEEP;
     owed.thread = thread;
     owed.signal = signal_of(status);
-    /* The flag that makes it step is the tracer's, and must not stay in the copy. */
-    if ((uint8_t)peek(thread, pc) == PUSH_FLAGS && registers_of(thread).rip == pc + 1) {
-        uintptr_t copy = registers_of(thread).rsp;
-        OK(ptrace(PTRACE_POKEDATA, thread, copy, peek(thread, copy) & ~(unsigned long)TRAP_FLAG));
-    }
+    hide_trap_flag(thread, pc);
     return mark_of(thread, status) ? AT_MARK : owed.signal == SIGSYS ? TRAPPED : STEPPED;
 }
 
