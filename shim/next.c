@@ -5,8 +5,7 @@
 #include <gnu/lib-names.h>
 
 #define NEXT_NAME(name) #name,
-static const char *const names[NEXT_COUNT] = {
-    REPLACED_FUNCTIONS(NEXT_NAME) VERSIONED_FUNCTIONS(NEXT_NAME) WRAPPED_FUNCTIONS(NEXT_NAME)};
+static const char *const names[NEXT_COUNT] = {ALL_FUNCTIONS(NEXT_NAME)};
 
 enum {
     FIRST_VERSIONED = NEXT_pthread_cond_wait,

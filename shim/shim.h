@@ -10,39 +10,32 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
+/* clang-format off */
 /* Functions that a G may never pass on to the next library. */
-#define REPLACED_FUNCTIONS(X)                                                               \
-    X(pthread_mutex_lock)                                                                   \
-    X(pthread_mutex_trylock)                                                                \
-    X(pthread_mutex_timedlock)                                                              \
-    X(pthread_mutex_clocklock)                                                              \
-    X(pthread_mutex_unlock)                                                                 \
-    X(pthread_cond_clockwait)                                                               \
-    X(sem_wait) X(sem_timedwait) X(sem_clockwait) X(sem_post) X(pthread_barrier_wait)       \
-        X(pthread_spin_lock) X(sched_yield) X(read) X(readv) X(recv) X(recvfrom) X(recvmsg) \
-            X(write) X(writev) X(send) X(sendto) X(sendmsg) X(nanosleep) X(clock_nanosleep) \
-                X(usleep) X(sleep) X(syscall) X(clock_gettime)
+#define REPLACED_FUNCTIONS(X)                                                                  \
+    X(pthread_mutex_lock) X(pthread_mutex_trylock) X(pthread_mutex_timedlock)                  \
+    X(pthread_mutex_clocklock) X(pthread_mutex_unlock) X(pthread_cond_clockwait)               \
+    X(sem_wait) X(sem_timedwait) X(sem_clockwait) X(sem_post) X(pthread_barrier_wait)          \
+    X(pthread_spin_lock) X(sched_yield) X(read) X(readv) X(recv) X(recvfrom) X(recvmsg)        \
+    X(write) X(writev) X(send) X(sendto) X(sendmsg) X(nanosleep) X(clock_nanosleep) X(usleep)  \
+    X(sleep) X(syscall) X(clock_gettime)
 /* These also exist in a version from before 2003, which stays libc's. */
-#define VERSIONED_FUNCTIONS(X) \
-    X(pthread_cond_wait)       \
-    X(pthread_cond_timedwait)  \
-    X(pthread_cond_signal) X(pthread_cond_broadcast) X(pthread_cond_destroy)
+#define VERSIONED_FUNCTIONS(X)                                                                 \
+    X(pthread_cond_wait) X(pthread_cond_timedwait) X(pthread_cond_signal)                      \
+    X(pthread_cond_broadcast) X(pthread_cond_destroy)
 /* Functions that are always passed on. */
-#define WRAPPED_FUNCTIONS(X)                                                                 \
-    X(pthread_create)                                                                        \
-    X(thrd_create)                                                                           \
-    X(pthread_cancel)                                                                        \
-    X(pthread_mutex_consistent)                                                              \
-    X(pthread_rwlock_rdlock)                                                                 \
-    X(pthread_rwlock_timedrdlock)                                                            \
-    X(pthread_rwlock_clockrdlock) X(pthread_rwlock_wrlock) X(pthread_rwlock_trywrlock)       \
-        X(pthread_rwlock_timedwrlock) X(pthread_rwlock_clockwrlock) X(pthread_rwlock_unlock) \
-            X(prctl) X(ptrace) X(signalfd) X(dlopen)
+#define WRAPPED_FUNCTIONS(X)                                                                   \
+    X(pthread_create) X(thrd_create) X(pthread_cancel) X(pthread_mutex_consistent)             \
+    X(pthread_rwlock_rdlock) X(pthread_rwlock_timedrdlock) X(pthread_rwlock_clockrdlock)       \
+    X(pthread_rwlock_wrlock) X(pthread_rwlock_trywrlock) X(pthread_rwlock_timedwrlock)         \
+    X(pthread_rwlock_clockwrlock) X(pthread_rwlock_unlock) X(prctl) X(ptrace) X(signalfd)      \
+    X(dlopen)
+#define ALL_FUNCTIONS(X) REPLACED_FUNCTIONS(X) VERSIONED_FUNCTIONS(X) WRAPPED_FUNCTIONS(X)
+/* clang-format on */
 
 #define NEXT_INDEX(name) NEXT_##name,
 enum {
-    REPLACED_FUNCTIONS(NEXT_INDEX)
-    VERSIONED_FUNCTIONS(NEXT_INDEX) WRAPPED_FUNCTIONS(NEXT_INDEX) NEXT_COUNT
+    ALL_FUNCTIONS(NEXT_INDEX) NEXT_COUNT
 };
 
 extern void *next_functions[NEXT_COUNT];

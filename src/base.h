@@ -63,5 +63,5 @@ _Noreturn void os_fatal(const char *what, const char *detail);
 #ifdef CHECKING
 #define INVARIANT(condition) (likely(condition) ? (void)0 : os_fatal(__func__, #condition))
 #else
-#define INVARIANT(condition) ((void)sizeof(!(condition)))
+#define INVARIANT(condition) (false ? (void)(condition) : (void)0)
 #endif

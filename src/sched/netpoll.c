@@ -187,7 +187,8 @@ static NOINLINE void move_waiters(struct m *m, int fd, struct fd_record *record)
     struct fd_record *home = fd_record(duplicate);
     if (home) {
         lock_take(&home->lock, RANK_FD_SECOND);
-        home->is_duplicate = table.has_had_duplicates = true;
+        table.has_had_duplicates = true;
+        home->is_duplicate = true;
         home->registered = 0;
         register_events(home, duplicate, record->registered);
     } else if (duplicate >= 0) {
