@@ -16,6 +16,7 @@ include src/local.am
 include tools/local.am
 include tests/unit/local.am
 include tests/models/local.am
+include tests/fuzz/local.am
 include tests/behaviour/local.am
 include tests/programs/local.am
 include tests/tools/local.am
