@@ -20,6 +20,7 @@ include tests/fuzz/local.am
 include tests/behaviour/local.am
 include tests/programs/local.am
 include tests/tools/local.am
+include tests/inspect/local.am
 include tests/conformance/local.am
 include tests/bench/local.am
 include tests/stress/local.am
