@@ -151,7 +151,8 @@ struct g {
     uint64_t timer_slack;               /* 0: that of the Ms */
     int16_t slow_call; /* the number of the system call that last took long, or -1 */
     bool slow_call_blocks;
-    bool creating_thread; /* inside pthread_create */
+    uint8_t polls_to_defer; /* see sys/fd.h */
+    bool creating_thread;   /* inside pthread_create */
     bool has_libc_tls;
     bool has_own_files;
     char name[G_NAME_BYTES];

@@ -39,7 +39,7 @@ struct p {
     uint32_t id;
     _Atomic uint64_t gs_born, gs_died;
 
-    uint64_t chain_started, polled_at, hog_ran_at; /* in cycles */
+    uint64_t chain_started, polled_at, found_nothing_at, hog_ran_at; /* in cycles */
     uint32_t chain_ticks, yields;
     struct sharing {
         uint64_t since, switches; /* the start of a stretch of work that came from elsewhere */
@@ -210,7 +210,8 @@ void sched_share_slow(struct m *m);
 void sharing_begin(struct m *m);
 bool sched_is_quiet(uint64_t now);
 
-/* Notes that a G which does little but take one lock has found it held by `rival`, which runs. */
+/* Notes that a G which does little but take one lock has found it held by `rival`, which runs.
+ * With NULL, notes any wait for a lock: that counts only if they follow each other very closely. */
 void sched_note_collision(struct m *m, const struct g *rival, uint64_t now);
 /* Leaves the P's Gs to the other Ps, and makes it idle. */
 void m_retreat(struct m *m);

@@ -10,6 +10,8 @@ enum {
 };
 
 #define CHORE_INTERVAL CYCLES_IN_MICROSECONDS(20)
+/* A G that parks this soon after a fruitless yield need not poll again. */
+#define LOOK_IS_FRESH CYCLES_IN_MICROSECONDS(1.5)
 #define POLL_INTERVAL CYCLES_IN_MICROSECONDS(500)
 /* Gs that wake each other through runnext share this much time while others wait. */
 #define CHAIN_SLICE CYCLES_IN_MICROSECONDS(100)
@@ -140,7 +142,7 @@ static NOINLINE struct g *look_further(struct m *m, uint64_t now)
     take_global_share(p);
     if (runq_is_empty(&p->runq))
         run_own_timers(m);
-    if (runq_is_empty(&p->runq))
+    if (runq_is_empty(&p->runq) && os_elapsed(p->found_nothing_at, now) > LOOK_IS_FRESH)
         poll_descriptors(m, now);
     if (runq_is_empty(&p->runq))
         return take_hog(p, 0, now);
@@ -178,11 +180,14 @@ struct g *p_find_work(struct m *m, uint64_t now)
 
 struct g *p_find_work_for_yield(struct m *m, uint64_t now)
 {
+    m->p->found_nothing_at = 0;
     /* Gs that yield to each other may all be waiting for one that was preempted. */
     struct g *g = unlikely(++m->p->yields % YIELDS_PER_LOOK_AROUND == 0)
                       ? take_hog(m->p, HOG_TURN, now)
                       : NULL;
-    return g ? g : p_find_work(m, now);
+    if (!g && !(g = p_find_work(m, now)) && load_relaxed(&sched.polls))
+        m->p->found_nothing_at = cpu_cycles();
+    return g;
 }
 
 static void run(struct m *m, struct g *g)

@@ -74,12 +74,13 @@ void sched_note_collision(struct m *m, const struct g *rival, uint64_t now)
         COLLISIONS_BEFORE_RETREAT = 4
     };
     struct sharing *sharing = &m->p->sharing;
-    bool is_recent = os_elapsed(sharing->collided_at, now) < COLLISION_MEMORY;
+    bool is_recent =
+        os_elapsed(sharing->collided_at, now) < (rival ? COLLISION_MEMORY : COLLISION_MEMORY / 6);
     sharing->collisions = is_recent ? sharing->collisions + 1 : 1;
     sharing->collided_at = now;
     /* Of two Ms, only one gives way. */
-    m->retreats =
-        sharing->collisions >= COLLISIONS_BEFORE_RETREAT && !m->is_pinned && g_m(rival)->id < m->id;
+    m->retreats = sharing->collisions >= COLLISIONS_BEFORE_RETREAT && !m->is_pinned &&
+                  (rival ? g_m(rival)->id < m->id : m->p->id > 0);
 }
 
 void m_retreat(struct m *m)

@@ -209,7 +209,9 @@ static uint64_t watch_ps(struct m *self, uint64_t now)
     if (unpolled && (!sched.idle_count || sched.needs_m))
         netpoll(self);
     if (sched.idle_count && !sched.needs_m && !options.shuffle) {
-        if ((survey.backlog || unpolled || sched.runnable.length) && !sched.spinning_count)
+        if ((survey.backlog || unpolled || sched.runnable.length ||
+             (sched.hogs.length && survey.stuck)) &&
+            !sched.spinning_count)
             sched_wake_p(self, survey.backlog);
     } else {
         preempt_for_waiting_gs(&survey);

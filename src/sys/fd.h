@@ -53,14 +53,22 @@ struct fd_wait {
     struct deadline deadline;
 };
 
-/* A descriptor whose reader has had to wait will mostly be empty when the reader comes back, too.
- * So for its next reads the G first lets others run: that saves the failed try, and the park. */
-static inline void fd_note_reader_waits(struct fd_record *record)
+/* Whoever has had to wait for a descriptor will mostly find it empty the next time, too. So for
+ * its next calls the G first lets others run: that saves the failed try, and the park. */
+enum {
+    CALLS_TO_DEFER = 32
+};
+
+/* Returns true if other Gs ran. */
+static inline bool fd_defer(struct g *g, uint8_t *calls_to_defer)
 {
-    enum {
-        READS_TO_DEFER = 32
-    };
-    record->facts.reads_to_defer = READS_TO_DEFER;
+    if (!*calls_to_defer)
+        return false;
+    --*calls_to_defer;
+    if (g_yield(g))
+        return true;
+    *calls_to_defer = 0;
+    return false;
 }
 
 #define CANNOT_PARK (INT64_MIN + 1)

@@ -6,6 +6,7 @@
 #include <linux/futex.h>
 
 enum {
+    LOCK_CONTENDED = 2,
     LOCK_PI2 = 13,
     SIZE_32 = 2
 };
@@ -84,6 +85,9 @@ static long wait_command(struct g *g, const struct syscall *call, int command)
         deadline = deadline_after(deadline.time);
     switch (command) {
     case FUTEX_WAIT:
+        /* The usual three-state lock: malloc's, stdio's, Rust's. */
+        if (wait.expected == LOCK_CONTENDED && load_relaxed(&sched.idle_count) + 1 < sched.procs)
+            sched_note_collision(g_m(g), NULL, cpu_cycles());
         return futex_wait(g, wait, ANY_BITSET, WAIT_FUTEX, deadline);
     case FUTEX_WAIT_BITSET:
         return (uint32_t)arg[5] ? futex_wait(g, wait, (uint32_t)arg[5], WAIT_FUTEX, deadline)

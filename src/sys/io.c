@@ -212,7 +212,7 @@ static NOINLINE long finish_transfer(struct g *g, struct transfer *transfer,
     if (!transfer->done && names_receiver(transfer->call))
         return CANNOT_PARK;
     if (transfer->direction == READING)
-        fd_note_reader_waits(record);
+        record->facts.reads_to_defer = CALLS_TO_DEFER;
     struct fd_wait wait = {fd, transfer->direction == READING ? EPOLLIN : EPOLLOUT, edges,
                            deadline_after(mode.timeout)};
     long result;
@@ -286,12 +286,10 @@ static ALWAYS_INLINE long transfer_call(struct g *g, const struct syscall *call,
         return hand_off(g, call, kind, direction);
 
     transfer.whole = direction == WRITING || transfer.flags & MSG_WAITALL;
-    if (direction == READING && record->facts.reads_to_defer) {
-        uint32_t generation = load_relaxed(&record->generation);
-        record->facts.reads_to_defer--;
-        if (g_yield(g) && (load_relaxed(&record->generation) != generation || g_m(g)->is_pinned))
-            return -ERESTARTNOINTR;
-    }
+    uint32_t generation = load_relaxed(&record->generation);
+    if (direction == READING && fd_defer(g, &record->facts.reads_to_defer) &&
+        (load_relaxed(&record->generation) != generation || g_m(g)->is_pinned))
+        return -ERESTARTNOINTR;
     uint32_t edges = load_acquire(&record->edges);
     long result = move_first(g, &transfer, fd);
     if (kind == FD_NOWAIT && result <= 0)

@@ -16,7 +16,6 @@ struct watch {
     bool holds_file;
     struct pollfd entries[MAX_WATCHED];
     long (*try_now)(const struct syscall *call, struct watch *watch);
-    uint64_t select_sets[3][FD_SETSIZE / 64];
 };
 
 static size_t join_all(struct g *g, const struct watch *watch, const uint32_t *edges,
@@ -91,7 +90,10 @@ static long answer_from_edge(const struct syscall *call, const struct fd_waiter 
 static long watch_until(struct g *g, const struct syscall *call, struct watch *watch,
                         struct deadline deadline)
 {
-    uint32_t edges[MAX_WATCHED] = {0};
+    uint32_t edges[MAX_WATCHED];
+    edges[0] = 0;
+    if (!g->found_empty)
+        fd_defer(g, &g->polls_to_defer);
     for (size_t i = 0; i < watch->count; i++) {
         const struct fd_record *record = fd_record(watch->entries[i].fd);
         edges[i] = record ? load_acquire(&record->edges) : 0;
@@ -105,7 +107,9 @@ static long watch_until(struct g *g, const struct syscall *call, struct watch *w
     struct fd_waiter waiters[MAX_WATCHED];
     size_t joined = join_all(g, watch, edges, since, waiters);
     if (known_empty)
-        fd_note_reader_waits(fd_record(watch->entries->fd));
+        fd_record(watch->entries->fd)->facts.reads_to_defer = CALLS_TO_DEFER;
+    else if (watch->count)
+        g->polls_to_defer = CALLS_TO_DEFER;
     result = joined < watch->count ? CANNOT_PARK : 0;
     for (bool in_time = true; !result && in_time;) {
         while (in_time && !result && !take_wake_ups(waiters, joined) && !signal_take_news(g)) {
@@ -229,18 +233,15 @@ long sys_poll(struct g *g, const struct syscall *call)
     return wait_call(g, call, call->number == SYS_poll ? &plain : &masked, fits ? &watch : NULL);
 }
 
-static size_t select_set_bytes(const struct syscall *call)
-{
-    return round_up((uint32_t)call->arg[0], 64) / 8;
-}
-
 static void write_sets(const struct syscall *call, const struct watch *watch, bool cleared)
 {
-    static const uint64_t empty[FD_SETSIZE / 64];
-    for (int set = 0; set < 3; set++)
-        if (call->arg[1 + set])
-            user_copy((void *)call->arg[1 + set], cleared ? empty : watch->select_sets[set],
-                      select_set_bytes(call));
+    for (const struct pollfd *entry = watch->entries; entry < watch->entries + watch->count;
+         entry++) {
+        int set = entry->events == POLLIN ? 0 : entry->events == POLLOUT ? 1 : 2;
+        uint8_t *byte = (uint8_t *)call->arg[1 + set] + entry->fd / 8, value;
+        if (user_load8(byte, &value))
+            user_store8(byte, cleared ? 0 : value | 1 << entry->fd % 8);
+    }
 }
 
 /* The kernel clears the sets when nothing is ready, but the call is not over. */
@@ -254,27 +255,28 @@ static long select_now(const struct syscall *call, struct watch *watch)
     return ready;
 }
 
-static bool collect_sets(const struct syscall *call, struct watch *watch)
+static bool collect_set(const uint64_t *set, int limit, short events, struct watch *watch)
 {
-    static const short events[3] = {POLLIN, POLLOUT, POLLPRI};
-    if ((uint32_t)call->arg[0] > FD_SETSIZE)
-        return false;
-    for (int set = 0; set < 3; set++) {
-        if (!call->arg[1 + set])
-            continue;
-        if (!user_copy(watch->select_sets[set], (void *)call->arg[1 + set], select_set_bytes(call)))
+    for (int base = 0; set && base < limit; base += 64) {
+        uint64_t bits;
+        if (!user_load64(set++, &bits))
             return false;
-        for (size_t word = 0; word < select_set_bytes(call) / 8; word++) {
-            for (uint64_t bits = watch->select_sets[set][word]; bits; bits &= bits - 1) {
-                int fd = (int)word * 64 + __builtin_ctzll(bits);
-                if (watch->count == MAX_WATCHED)
-                    return false;
-                if (fd < (int)call->arg[0])
-                    watch->entries[watch->count++] = (struct pollfd){fd, events[set], 0};
-            }
+        for (; bits && base + __builtin_ctzll(bits) < limit; bits &= bits - 1) {
+            if (watch->count == MAX_WATCHED)
+                return false;
+            watch->entries[watch->count++] =
+                (struct pollfd){base + __builtin_ctzll(bits), events, 0};
         }
     }
     return true;
+}
+
+static bool collect_sets(const struct syscall *call, struct watch *watch)
+{
+    int limit = (int)call->arg[0];
+    return limit <= FD_LIMIT && collect_set((uint64_t *)call->arg[1], limit, POLLIN, watch) &&
+           collect_set((uint64_t *)call->arg[2], limit, POLLOUT, watch) &&
+           collect_set((uint64_t *)call->arg[3], limit, POLLPRI, watch);
 }
 
 long sys_select(struct g *g, const struct syscall *call)
