@@ -198,7 +198,10 @@ COLD_CASE(strace_attaches_and_leaves)
     char pid[16];
     snprintf(pid, sizeof pid, "%d", child);
     char *command[] = {"strace", "-f", "-qq", "-o", "trace", "-p", pid, NULL};
-    if (posix_spawnp(&strace, command[0], NULL, NULL, command, (char *[]){NULL}) != 0)
+    posix_spawn_file_actions_t quiet; /* natively too, strace may grumble as it attaches */
+    ZERO(posix_spawn_file_actions_init(&quiet));
+    ZERO(posix_spawn_file_actions_addopen(&quiet, STDERR_FILENO, "/dev/null", O_WRONLY, 0));
+    if (posix_spawnp(&strace, command[0], &quiet, NULL, command, (char *[]){NULL}) != 0)
         skip("needs strace");
     while (!count_kernel_threads(child, is_traced))
         if (nap(1), waitpid(strace, NULL, WNOHANG))

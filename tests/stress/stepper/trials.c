@@ -8,6 +8,7 @@
 
 enum {
     WARM_UPS = 20, /* a site is patched after 16 traps */
+    WARM_UP_ROUNDS = 8,
     MOST_STEPS = 20000,
     TRIAL_COST_IN_STEPS = 100,
     BYSTANDERS = 2, /* one for each P */
@@ -28,6 +29,7 @@ static Channel alarms[BYSTANDERS];
 static struct {
     _Atomic Disturbance disturbance;
     atomic_bool is_last;
+    atomic_bool signal_is_due; /* it was sent while the thread was held */
     atomic_int bystanders_run;
 } * trial;
 
@@ -65,7 +67,9 @@ static void cross_window(void)
         window->prepare();
     if (window->cancels_asynchronously)
         ZERO(pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL));
+    interrupted_pc = NULL;
     window->run();
+    CHECK(!trial->signal_is_due || interrupted_pc);
     ZERO(pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, NULL));
     if (window->verify)
         window->verify();
@@ -165,6 +169,7 @@ static int run_trial(Disturbance disturbance, int wanted_steps, bool is_last)
     pid_t sender = await_mark(MARK_READY), stepped = await_mark(MARK_BEGIN);
     trial->disturbance = disturbance;
     trial->is_last = is_last;
+    trial->signal_is_due = false;
 
     int steps = 0;
     StepResult result = STEPPED;
@@ -181,10 +186,27 @@ static int run_trial(Disturbance disturbance, int wanted_steps, bool is_last)
     release(sender);
     for (long end = now_ns() + PATIENCE_MS * MS; !is_at_mark(MARK_SENT) && now_ns() < end;)
         serve_briefly();
-    if (result != ASLEEP)
+    if (result != ASLEEP) {
+        trial->signal_is_due = disturbance == SIGNAL && is_at_mark(MARK_SENT);
         release(stepped);
+    }
     release(await_mark(MARK_SENT));
     return steps;
+}
+
+/* Warms the window up until it takes the door that it is meant to, and returns its steps. Sites
+ * share the patcher's counters, so one may need more traps than usual. */
+static int measure_window(void)
+{
+    for (int round = 0; round < WARM_UP_ROUNDS; round++) {
+        for (int i = 0; i < WARM_UPS; i++)
+            run_trial(NOTHING, 0, false);
+        traps = 0;
+        int length = run_trial(NOTHING, MOST_STEPS, false);
+        if ((traps > 0) == (window->traps && preloaded_procs()))
+            return length;
+    }
+    FAIL("the window takes another door: it has %d traps", traps);
 }
 
 static void report_hang(UNUSED int signal, UNUSED siginfo_t *info, UNUSED void *context)
@@ -205,10 +227,7 @@ void disturb_everywhere(const Window *subject)
     now_checking(label);
     handle(SIGTERM, report_hang, 0);
 
-    for (int i = 0; i < WARM_UPS; i++)
-        run_trial(NOTHING, 0, false);
-    int length = run_trial(NOTHING, MOST_STEPS, false);
-    CHECK_EQ(traps > 0, window->traps && preloaded_procs());
+    int length = measure_window();
     int trials = 1 + (int)setting("STRESS_STEPS", 3000) / (length / 2 + TRIAL_COST_IN_STEPS);
     int stride = 1 + length / trials;
     for (Disturbance disturbance = 0; disturbance < NOTHING; disturbance++) {
