@@ -88,6 +88,13 @@ static inline uint64_t cpu_cycles(void)
     return __builtin_ia32_rdtsc();
 }
 
+static inline uint32_t cpu_number(void)
+{
+    uint32_t number;
+    __asm__ volatile("rdtscp" : "=c"(number) : : "rax", "rdx");
+    return number;
+}
+
 static inline void cpu_relax(void)
 {
     __builtin_ia32_pause();

@@ -10,6 +10,7 @@ void m_acquire_p(struct m *m, struct p *p)
 {
     INVARIANT(!m->p && p->status == P_RUNNING);
     m->p = p;
+    store_relaxed(&p->cpu, cpu_number());
     store_relaxed(&p->run_started, cpu_cycles());
     store_release(&p->m, m);
 }
@@ -231,6 +232,7 @@ static void sleep_for(struct m *m, struct p *p, bool polls)
     store_relaxed(&sched.polling_count, load_relaxed(&sched.polling_count) + polls);
     lock_drop(&sched.lock, RANK_SCHED);
 
+    uint64_t slept_at = cpu_cycles();
     int events = 0;
     if (polls)
         events = netpoll_sleep(m, deadline);
@@ -242,12 +244,11 @@ static void sleep_for(struct m *m, struct p *p, bool polls)
         dismiss_sleeper(p);
         m->next_p = sched.retiring ? NULL : take_idle_p(p);
     }
-    bool others_run = sched.idle_count + 1 < sched.procs;
     lock_drop(&sched.lock, RANK_SCHED);
     if (m->next_p || sched.retiring) {
         m_await_p(m);
-        if (events && others_run)
-            sharing_begin(m);
+        if (events)
+            sharing_begin_if_rival(m, slept_at);
     }
     netpoll_deliver(m, events, 0);
 }

@@ -31,6 +31,7 @@ struct p {
     int32_t guesses_left;         /* see burst_end_time */
     uint32_t ticks;               /* Gs taken from the ring */
     _Atomic uint32_t status;
+    _Atomic uint32_t cpu; /* on which its M was last seen */
     _Atomic(struct m *) m;
     _Atomic(struct m *) in_call;   /* its M, during a call; that M and sysmon race to clear it */
     _Atomic uint64_t call_started; /* in cycles */
@@ -77,7 +78,7 @@ struct sched {
 
     /* Hints that hot paths read; they change when a P goes idle or wakes. */
     _Atomic uint32_t idle_count CACHE_ALIGNED, spinning_count;
-    _Atomic uint64_t quiet_until, quiet_span, shared_at; /* in cycles; see share.c */
+    _Atomic uint64_t quiet_until, quiet_span, ran_dry_at; /* in cycles; see share.c */
 
     struct lock lock CACHE_ALIGNED; /* guards the rest */
     struct g_list runnable;         /* Go's global queue */
@@ -208,6 +209,8 @@ struct g *m_steal(struct m *m);
 void m_stop_spinning(struct m *m);
 void sched_share_slow(struct m *m);
 void sharing_begin(struct m *m);
+/* For an M that the poller woke: only if another P could have taken the work. */
+void sharing_begin_if_rival(struct m *m, uint64_t slept_at);
 bool sched_is_quiet(uint64_t now);
 
 /* Notes that a G which does little but take one lock has found it held by `rival`, which runs.

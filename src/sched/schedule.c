@@ -118,6 +118,7 @@ static NOINLINE struct g *do_chores(struct m *m, uint64_t now)
 {
     struct p *p = m->p;
     p->chores_at = now + CHORE_INTERVAL;
+    store_relaxed(&p->cpu, cpu_number());
     run_own_timers(m);
     if (os_elapsed(p->polled_at, now) > POLL_INTERVAL)
         poll_descriptors(m, now);

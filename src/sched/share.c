@@ -12,6 +12,7 @@
 #include "sched/trace.h"
 
 #define STRETCH_WORTH_SHARING CYCLES_IN_MICROSECONDS(8)
+#define WAKE_UP_TIME CYCLES_IN_MICROSECONDS(25)
 #define COLLISION_MEMORY CYCLES_IN_MICROSECONDS(30)
 #define MIN_QUIET CYCLES_IN_MICROSECONDS(2)
 #define MAX_QUIET CYCLES_IN_MICROSECONDS(4000)
@@ -27,15 +28,20 @@ bool sched_is_quiet(uint64_t now)
 
 NOINLINE void sched_share_slow(struct m *m)
 {
-    if (m->p && !load_relaxed(&sched.spinning_count) && !runq_is_empty(&m->p->runq) &&
-        !sched_is_quiet(cpu_cycles()))
-        sched_wake_p(m, true);
+    struct p *p = m->p;
+    if (!p || load_relaxed(&sched.spinning_count) || runq_is_empty(&p->runq))
+        return;
+    uint64_t now = cpu_cycles();
+    if (sched_is_quiet(now))
+        return;
+    sched_wake_p(m, true);
+    /* The waking must not lengthen the burst, or it would seem to justify itself. */
+    store_relaxed(&p->run_started, load_relaxed(&p->run_started) + cpu_cycles() - now);
 }
 
 void sharing_begin(struct m *m)
 {
     m->p->sharing.since = cpu_cycles();
-    store_relaxed(&sched.shared_at, m->p->sharing.since);
     m->p->sharing.switches = load_relaxed(&m->counters.switches);
 }
 
@@ -51,21 +57,58 @@ static void judge(bool paid, uint64_t now)
     store_relaxed(&sched.quiet_until, now + span);
 }
 
-/* Judges the stretch that has just ended, unless it has yet to find its first G. */
+static uint32_t other_busy_ps(void)
+{
+    return sched.procs - 1 - load_relaxed(&sched.idle_count);
+}
+
+enum rivals {
+    NONE_RUNS,
+    WAITS_FOR_OUR_CPU, /* the only Gs that run are on Ms that last ran on this very CPU */
+    SOME_WORK,
+};
+
+static enum rivals look_at_rivals(const struct m *m)
+{
+    enum rivals rivals = NONE_RUNS;
+    uint32_t cpu = cpu_number();
+    FOR_EACH_P (p) {
+        const struct m *holder = p != m->p ? load_relaxed(&p->m) : NULL;
+        if (!holder || !load_relaxed(&holder->g))
+            continue;
+        if (load_relaxed(&p->cpu) != cpu)
+            return SOME_WORK;
+        rivals = WAITS_FOR_OUR_CPU;
+    }
+    return rivals;
+}
+
+/* Judges the stretch that has just ended, unless it has yet to find its first G. Only the part
+ * during which another P also worked counts: taking turns is no gain. */
 static void sharing_end(struct m *m, uint64_t now)
 {
     struct sharing *sharing = &m->p->sharing;
     uint64_t switches = load_relaxed(&m->counters.switches) - sharing->switches;
-    uint64_t shared_at = load_relaxed(&sched.shared_at), length = os_elapsed(sharing->since, now);
-    /* If this P has run dry just after another took work, the two only took turns. */
-    if (shared_at != sharing->since && os_elapsed(shared_at, now) < STRETCH_WORTH_SHARING) {
-        store_relaxed(&sched.shared_at, 0);
-        judge(false, now);
-    } else if (sharing->since && switches && shared_at) {
-        judge(length > STRETCH_WORTH_SHARING && length / switches > BURST_WORTH_SHARING, now);
+    if (sharing->since && !switches)
+        return;
+    if (sharing->since) {
+        uint64_t overlap = os_elapsed(
+            sharing->since, look_at_rivals(m) == SOME_WORK ? now : load_relaxed(&sched.ran_dry_at));
+        judge(overlap > STRETCH_WORTH_SHARING &&
+                  os_elapsed(sharing->since, now) / switches > BURST_WORTH_SHARING,
+              now);
     }
-    if (switches)
-        sharing->since = 0;
+    sharing->since = 0;
+    if (sched.procs > 1)
+        store_relaxed(&sched.ran_dry_at, now);
+}
+
+void sharing_begin_if_rival(struct m *m, uint64_t slept_at)
+{
+    uint64_t ran_dry_at = load_relaxed(&sched.ran_dry_at);
+    if (other_busy_ps() ||
+        (ran_dry_at > slept_at && os_elapsed(ran_dry_at, cpu_cycles()) < WAKE_UP_TIME))
+        sharing_begin(m);
 }
 
 void sched_note_collision(struct m *m, const struct g *rival, uint64_t now)
@@ -132,11 +175,6 @@ static struct g *steal_from_any(struct m *m, uint64_t now)
     return NULL;
 }
 
-static uint32_t other_busy_ps(void)
-{
-    return sched.procs - 1 - load_relaxed(&sched.idle_count);
-}
-
 struct g *m_steal(struct m *m)
 {
     struct sharing *sharing = &m->p->sharing;
@@ -159,6 +197,8 @@ struct g *m_steal(struct m *m)
             sharing_begin(m);
             return g;
         }
+        if (look_at_rivals(m) == WAITS_FOR_OUR_CPU)
+            break;
         for (uint64_t next_look = now + LOOK_INTERVAL; (now = cpu_cycles()) < next_look;)
             cpu_relax();
     }
