@@ -28,18 +28,13 @@ NOINLINE void lock_wait(struct lock *lock)
 }
 
 #ifdef CHECKING
-#include "os/memory.h"
-
 /* The ranks that each kernel thread holds, by its tid. */
 static uint32_t *held_ranks(void)
 {
     enum {
         PID_LIMIT = 1 << 22
     };
-    static _Atomic(uint32_t *) table;
-    uint32_t *none = NULL;
-    if (!table)
-        atomic_compare_exchange_strong(&table, &none, os_map(PID_LIMIT * sizeof *none));
+    static uint32_t table[PID_LIMIT];
     return &table[os_call(SYS_gettid)];
 }
 

@@ -28,12 +28,25 @@ static NOINLINE void enqueue_unusually(struct m *m, struct g *g)
     }
 }
 
+/* While Gs wait in the global queue, one that enters the ring overtakes them, and under overload
+ * that starves them. Only for a G that runs briefly would the lock cost too much. */
+static ALWAYS_INLINE void enqueue_last(struct m *m, struct g *g)
+{
+    if (unlikely(load_relaxed(&g->burst) > BURST_WORTH_SHARING) &&
+        load_relaxed(&sched.runnable.length))
+        sched_enqueue_global(m, g, &sched.runnable);
+    else
+        p_enqueue(m->p, g);
+}
+
 static ALWAYS_INLINE void enqueue(struct m *m, struct g *g, bool next)
 {
     g->status = G_RUNNABLE;
     if (unlikely(!m->p || load_relaxed(&g->pinned_m) || options.shuffle))
         enqueue_unusually(m, g);
-    else if (!next || (g = runq_put_next(&m->p->runq, g)))
+    else if (!next)
+        enqueue_last(m, g);
+    else if ((g = runq_put_next(&m->p->runq, g)))
         p_enqueue(m->p, g);
 }
 
@@ -213,7 +226,7 @@ bool g_yield(struct g *g)
         return false;
     end_burst(m, g, now);
     g->status = G_RUNNABLE;
-    p_enqueue(m->p, g);
+    enqueue_last(m, g);
     run_next(m, g, next, now);
     return true;
 }
