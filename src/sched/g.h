@@ -149,8 +149,7 @@ struct g {
     struct stack_slot *stack;           /* if that came from the pool */
     struct stack_slot *unguarded_stack; /* that libc has just mapped for a new thread */
     uint64_t timer_slack;               /* 0: that of the Ms */
-    int16_t slow_call; /* the number of the system call that last took long, or -1 */
-    bool slow_call_blocks;
+    int16_t slow_call;      /* the number of the system call that last took long, or -1 */
     uint8_t polls_to_defer; /* see sys/fd.h */
     bool creating_thread;   /* inside pthread_create */
     bool has_libc_tls;

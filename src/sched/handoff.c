@@ -7,9 +7,6 @@
 #include <pthread.h>
 #include <sys/resource.h>
 
-/* A call that takes longer is watched the next time, to see whether it sleeps. */
-#define SLOW_CALL CYCLES_IN_MICROSECONDS(30)
-
 static NOINLINE bool cancellation_is_enabled(void)
 {
     /* Both calls touch nothing but the calling thread's descriptor. */
@@ -28,37 +25,42 @@ bool g_interrupted(struct g *g)
     return unlikely(cancelled) && load_relaxed(&g->at_cancel_point) && cancellation_is_enabled();
 }
 
+static NOINLINE void hand_off_now(struct m *m, struct g *g)
+{
+    struct p *p = m->p;
+    g_end_burst(g, m->burst_started = cpu_cycles());
+    COUNT(m, handoffs);
+    trace(m, TRACE_HANDOFF, g);
+    m->p = NULL;
+    p_hand_off(m, p);
+}
+
 void g_enter_syscall(struct g *g, bool blocks)
 {
     struct m *m = g_m(g);
     struct p *p = m->p;
     INVARIANT(g->status == G_RUNNING);
-    m->call_started = cpu_cycles();
     m->old_p = p;
     g->status = G_SYSCALL;
     g->wait_reason = WAIT_SYSCALL;
     if (blocks) {
-        g_end_burst(g, m->call_started);
-        COUNT(m, handoffs);
-        trace(m, TRACE_HANDOFF, g);
-        m->p = NULL;
-        p_hand_off(m, p);
-    } else {
-        m->burst_started = load_relaxed(&p->run_started);
-        g->stopped_at = m->call_started;
-        store_relaxed(&p->call_started, m->call_started);
-        /* Publishes the P's state to whoever retakes it. The M's identity keeps this G from
-         * winning back a P that has since entered another M's call. */
-        store_release(&p->in_call, m);
+        hand_off_now(m, g);
+        return;
     }
+    g->stopped_at = m->burst_started = load_relaxed(&p->run_started);
+    store_relaxed(&p->calls, load_relaxed(&p->calls) + 1);
+    /* Publishes the P's state to whoever retakes it. The M's identity keeps this G from winning
+     * back a P that has since entered another M's call. */
+    store_release(&p->in_call, m);
 }
 
 static NOINLINE void find_another_p(struct m *m, struct g *g)
 {
-    uint64_t since = m->p ? m->burst_started : m->call_started;
+    if (m->p) /* it was retaken */
+        g->slow_call = (int16_t)g->wait_object;
     m->p = NULL;
-    store_relaxed(&g->cpu_cycles,
-                  load_relaxed(&g->cpu_cycles) + m_charge_call(m, os_elapsed(since, cpu_cycles())));
+    store_relaxed(&g->cpu_cycles, load_relaxed(&g->cpu_cycles) +
+                                      m_charge_call(m, os_elapsed(m->burst_started, cpu_cycles())));
     store_relaxed(&g->grace, TIME_SLICE);
     g->wakes++;
     g->status = G_RUNNABLE;
@@ -105,23 +107,37 @@ static long try_call(struct g *g, const struct syscall *call)
     return result;
 }
 
-long g_call_around(struct g *g, const struct syscall *call, bool blocks, call_wrapper *around)
+static ALWAYS_INLINE long call_once(struct g *g, const struct syscall *call, bool blocks,
+                                    call_wrapper *around)
 {
-    g->wait_object = (uintptr_t)call->number;
+    g_enter_syscall(g, blocks);
+    long result = around ? around(g, call, try_call) : try_call(g, call);
+    g_exit_syscall(g);
+    return result;
+}
+
+/* A call that has lost its P is handed off at once from then on, for as long as it keeps sleeping.
+ */
+static long call_that_was_slow(struct g *g, const struct syscall *call, call_wrapper *around)
+{
+    g_enter_syscall(g, true);
+    long sleeps = sleeps_so_far();
+    long result = around ? around(g, call, try_call) : try_call(g, call);
+    if (sleeps_so_far() == sleeps)
+        g->slow_call = -1;
+    g_exit_syscall(g);
+    return result;
+}
+
+NOINLINE long g_call_around(struct g *g, const struct syscall *call, bool blocks,
+                            call_wrapper *around)
+{
     blocks |= unlikely(options.shuffle) && random_next(&g_m(g)->random) % 8 == 0;
     for (;;) {
         struct m *m = g_m(g);
-        bool watched = g->slow_call == call->number && !blocks;
-        long sleeps = unlikely(watched) ? sleeps_so_far() : 0;
-        g_enter_syscall(g, blocks || (watched && g->slow_call_blocks));
-        long result = around ? around(g, call, try_call) : try_call(g, call);
-        if (unlikely(cpu_cycles() - m->call_started > SLOW_CALL) && !blocks) {
-            g->slow_call = (int16_t)call->number;
-            g->slow_call_blocks = watched && sleeps_so_far() != sleeps;
-        } else if (unlikely(watched)) {
-            g->slow_call = -1;
-        }
-        g_exit_syscall(g);
+        g->wait_object = (uintptr_t)call->number;
+        long result = g->slow_call == call->number && !blocks ? call_that_was_slow(g, call, around)
+                                                              : call_once(g, call, blocks, around);
         if (likely(result != TRY_AGAIN))
             return result;
         if (atomic_exchange(&m->evicted, false))
@@ -134,7 +150,14 @@ long g_blocking_call(struct g *g, const struct syscall *call)
     return g_call_around(g, call, true, NULL);
 }
 
-long g_call(struct g *g, const struct syscall *call)
+/* Flat, because every return after a system call is mispredicted. */
+__attribute__((flatten)) long g_call(struct g *g, const struct syscall *call)
 {
+    if (likely(g->slow_call != call->number && !options.shuffle)) {
+        g->wait_object = (uintptr_t)call->number;
+        long result = call_once(g, call, false, NULL);
+        if (likely(result != TRY_AGAIN))
+            return result;
+    }
     return g_call_around(g, call, false, NULL);
 }

@@ -45,10 +45,10 @@ struct m {
     uint64_t random;
     uint64_t cpu_time_mark, cycles_since_mark; /* see cputime.c */
     struct counters counters;
-    struct cpu_thread g0;                 /* the scheduler stack */
-    struct g *chosen;                     /* left for the scheduler stack to run */
-    struct p *old_p;                      /* the P that it had when it entered a call */
-    uint64_t call_started, burst_started; /* in cycles */
+    struct cpu_thread g0;   /* the scheduler stack */
+    struct g *chosen;       /* left for the scheduler stack to run */
+    struct p *old_p;        /* the P that it had when it entered a call */
+    uint64_t burst_started; /* in cycles */
     bool spinning, retreats;
 
     _Atomic uint32_t woken CACHE_ALIGNED; /* a futex: 0 until someone has news for it */

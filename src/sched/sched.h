@@ -33,8 +33,9 @@ struct p {
     _Atomic uint32_t status;
     _Atomic uint32_t cpu; /* on which its M was last seen */
     _Atomic(struct m *) m;
-    _Atomic(struct m *) in_call;   /* its M, during a call; that M and sysmon race to clear it */
-    _Atomic uint64_t call_started; /* in cycles */
+    _Atomic(struct m *) in_call; /* its M, during a call; that M and sysmon race to clear it */
+    _Atomic uint32_t calls;
+    uint32_t calls_seen; /* sysmon's */
     struct g *free_gs;
     uint32_t free_count;
     uint32_t id;

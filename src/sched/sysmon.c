@@ -20,7 +20,6 @@
 #define BUSY_TICK MILLISECOND
 #define SLOW_TICK (8 * MILLISECOND)
 #define SHORT_SLICE (100 * MICROSECOND)
-#define RETAKE_AFTER CYCLES_IN_MICROSECONDS(40)
 
 RUN_STATE KEEP struct sched sched;
 
@@ -30,6 +29,7 @@ static RUN_STATE struct {
     _Atomic(struct g *) retiring_g;
     uint64_t tick, activations, trim_at, report_at;
     uint32_t evictions;
+    bool looks_again;
 } sysmon;
 
 bool sched_init(unsigned procs, const struct sched_hooks *hooks, uint64_t m_signal_mask)
@@ -103,7 +103,7 @@ struct survey {
     uint64_t now, cycles;
     uint64_t next_timer; /* of the Ps that cannot watch their own */
     uint32_t stuck;      /* Ps that have been running one G for long */
-    bool backlog, retook;
+    bool backlog, hurries, retook;
 };
 
 static void preempt(struct p *p)
@@ -121,13 +121,18 @@ static void preempt(struct p *p)
 static bool retake(struct m *self, struct p *p, struct survey *survey)
 {
     struct m *m = load_acquire(&p->in_call);
-    uint64_t limit = options.shuffle ? 0 : RETAKE_AFTER;
-    if (!m || os_elapsed(load_relaxed(&p->call_started), survey->cycles) < limit ||
-        !atomic_compare_exchange_strong(&p->in_call, &m, NULL))
+    if (!m)
+        return false;
+    /* A call is slow if it is still the same at the next look, which comes soon if Gs wait. */
+    uint32_t calls = load_relaxed(&p->calls);
+    survey->hurries |= !runq_is_empty(&p->runq) || (sched.runnable.length && !sched.idle_count);
+    bool is_new = calls != p->calls_seen && !options.shuffle;
+    p->calls_seen = calls;
+    if (is_new || !atomic_compare_exchange_strong(&p->in_call, &m, NULL))
         return false;
     COUNT(self, handoffs);
     trace_on(p, TRACE_RETAKE, m->g);
-    survey->retook |= !runq_is_empty(&p->runq) || sched.runnable.length;
+    survey->retook = true;
     p_hand_off(self, p);
     return true;
 }
@@ -218,9 +223,10 @@ static uint64_t watch_ps(struct m *self, uint64_t now)
     }
 
     bool all_idle = sched.idle_count == sched.procs && !sched.needs_m;
-    sysmon.tick = survey.retook || (options.shuffle && !all_idle)
+    sysmon.tick = (survey.retook && survey.hurries) || (options.shuffle && !all_idle)
                       ? FAST_TICK
                       : min_u64(2 * sysmon.tick, all_idle ? SLOW_TICK : BUSY_TICK);
+    sysmon.looks_again = survey.hurries && !sysmon.looks_again;
     lock_take(&sched.lock, RANK_SCHED);
     sched.sysmon_asleep = sched.idle_count == sched.procs && !sched.needs_m &&
                           sched.activations == sysmon.activations;
@@ -229,7 +235,9 @@ static uint64_t watch_ps(struct m *self, uint64_t now)
     lock_drop(&sched.lock, RANK_SCHED);
     if (asleep)
         sysmon.tick = BUSY_TICK;
-    return asleep ? NEVER : min_u64(now + sysmon.tick, survey.next_timer);
+    return asleep
+               ? NEVER
+               : min_u64(now + (sysmon.looks_again ? FAST_TICK : sysmon.tick), survey.next_timer);
 }
 
 /* ---- The loop ---- */

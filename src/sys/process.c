@@ -50,6 +50,7 @@ long clone_process(struct g *g, const struct syscall *call, const struct clone_r
 
     /* The call is the program's own. Without a new stack the child runs below the parent on this.
      */
+    g->wait_object = (uintptr_t)call->number;
     g_enter_syscall(g, false);
     if (copies_memory)
         patch_pause();
@@ -96,6 +97,7 @@ long sys_exec(struct g *g, const struct syscall *call)
     struct m *m = g_m(g);
     bool shows_ignores = actions_hidden_ignores();
     struct m_request standstill = {.hold = true};
+    g->wait_object = (uintptr_t)call->number;
     g_enter_syscall(g, false);
     uint64_t mask = kernel_set_mask(SIG_BLOCK, g->signals.mask & ~SIGNAL_BIT(KICK_SIGNAL));
     uint64_t handed = signal_hand_to_kernel(g);

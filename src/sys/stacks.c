@@ -174,6 +174,7 @@ struct stack_slot *stack_take(size_t bytes)
     if (!slot)
         return NULL;
     char *top = slot->base + slot->bytes;
+    __builtin_prefetch(top - PAGE_BYTES - 1, 1); /* for the TLB: the first frames go in this page */
     if (slot->descriptor)
         cpu_clear(slot->descriptor, top - slot->descriptor);
     slot->descriptor = slot->base; /* until the clone says where it is */

@@ -214,6 +214,7 @@ static void wake_joiner(struct g *g)
 
 long sys_exit(struct g *g, const struct syscall *call)
 {
+    __builtin_prefetch(bucket_of((uintptr_t)g->clear_tid), 1);
     waiter_withdraw(&g->lasting_waiter);
     walk_robust_list(g);
     if (unlikely(g_m(g)->is_pinned))
