@@ -41,7 +41,7 @@ struct p {
     uint32_t id;
     _Atomic uint64_t gs_born, gs_died;
 
-    uint64_t chain_started, polled_at, found_nothing_at, hog_ran_at; /* in cycles */
+    uint64_t chain_started, polled_at, look_is_fresh_until, hog_ran_at; /* in cycles */
     uint32_t chain_ticks, yields;
     struct sharing {
         uint64_t since, switches; /* the start of a stretch of work that came from elsewhere */

@@ -143,7 +143,7 @@ static NOINLINE struct g *look_further(struct m *m, uint64_t now)
     take_global_share(p);
     if (runq_is_empty(&p->runq))
         run_own_timers(m);
-    if (runq_is_empty(&p->runq) && os_elapsed(p->found_nothing_at, now) > LOOK_IS_FRESH)
+    if (runq_is_empty(&p->runq) && now >= p->look_is_fresh_until)
         poll_descriptors(m, now);
     if (runq_is_empty(&p->runq))
         return take_hog(p, 0, now);
@@ -181,13 +181,13 @@ struct g *p_find_work(struct m *m, uint64_t now)
 
 struct g *p_find_work_for_yield(struct m *m, uint64_t now)
 {
-    m->p->found_nothing_at = 0;
+    m->p->look_is_fresh_until = 0;
     /* Gs that yield to each other may all be waiting for one that was preempted. */
     struct g *g = unlikely(++m->p->yields % YIELDS_PER_LOOK_AROUND == 0)
                       ? take_hog(m->p, HOG_TURN, now)
                       : NULL;
     if (!g && !(g = p_find_work(m, now)) && load_relaxed(&sched.polls))
-        m->p->found_nothing_at = cpu_cycles();
+        m->p->look_is_fresh_until = cpu_cycles() + LOOK_IS_FRESH;
     return g;
 }
 

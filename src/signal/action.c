@@ -25,7 +25,10 @@ static void tell_kernel(int signal, const struct action *action)
 
 static uint64_t replaced_signals(void)
 {
-    return actions.handled | CAUGHT_SIGNALS | (actions.aimed & ~actions.ignored);
+    /* An aimed signal may be awaited even if it is ignored. For these, ignoring has other effects.
+     */
+    uint64_t left_ignored = actions.ignored & (SIGNAL_BIT(SIGCHLD) | TERMINAL_SIGNALS);
+    return actions.handled | CAUGHT_SIGNALS | (actions.aimed & ~left_ignored);
 }
 
 static bool is_replaced(int signal)
@@ -79,7 +82,7 @@ void actions_catch(uint64_t set)
     lock_take(&actions.lock, RANK_SIGNAL_ACTIONS);
     set &= ~(actions.aimed | UNBLOCKABLE_SIGNALS);
     actions.aimed |= set;
-    FOR_EACH_SIGNAL (signal, set & ~actions.ignored)
+    FOR_EACH_SIGNAL (signal, set & replaced_signals())
         install_ours(signal);
     lock_drop(&actions.lock, RANK_SIGNAL_ACTIONS);
 }
@@ -93,7 +96,7 @@ void actions_restore(bool handlers)
 
 uint64_t actions_hidden_ignores(void)
 {
-    return actions.ignored & CAUGHT_SIGNALS;
+    return actions.ignored & replaced_signals();
 }
 
 void actions_hide_ignores(void)

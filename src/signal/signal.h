@@ -64,7 +64,7 @@ void actions_adopt(void);
 void actions_catch(uint64_t set);
 /* Gives the kernel the program's actions back; with `handlers` false, as exec would leave them. */
 void actions_restore(bool handlers);
-/* Those of the caught signals that the program ignores, which exec has to pass on. */
+/* Signals that we catch and the program ignores, which exec has to pass on. */
 uint64_t actions_hidden_ignores(void);
 /* Undoes actions_restore(false). */
 void actions_hide_ignores(void);

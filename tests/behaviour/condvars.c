@@ -210,6 +210,17 @@ NATIVE_CASE(shared_with_a_sigev_thread_that_came_first)
     share_with_a_timer_thread();
 }
 
+/* A child of posix_spawn starts with libc's timer signal ignored, and awaits it all the same. */
+CASE(shared_with_a_sigev_thread_whose_signal_is_ignored)
+{
+    enum {
+        TIMER_SIGNAL = 32
+    };
+    uintptr_t ignore[4] = {(uintptr_t)SIG_IGN};
+    OK(RAW(SYS_rt_sigaction, TIMER_SIGNAL, ignore, NULL, 8));
+    share_with_a_timer_thread();
+}
+
 CASE(shared_with_a_later_sigev_thread)
 {
     share_with_a_timer_thread();
