@@ -14,7 +14,7 @@
 /* A G may run this long before it is preempted for others. */
 #define TIME_SLICE CYCLES_IN_MICROSECONDS(3000)
 /* Shorter bursts run faster together on one P than apart on two. */
-#define BURST_WORTH_SHARING CYCLES_IN_MICROSECONDS(2)
+#define BURST_WORTH_SHARING CYCLES_IN_MICROSECONDS(3)
 /* A P that runs a longer burst cannot be trusted to watch its timers. */
 #define LONG_BURST CYCLES_IN_MICROSECONDS(200)
 
