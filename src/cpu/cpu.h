@@ -13,12 +13,13 @@ struct cpu_core {
     struct cpu_frame *spare_frame; /* the owner's; not empty while program code runs */
 };
 
-/* The floating-point and protection-key state that a function call preserves. */
+/* The floating-point, protection-key and segment state that a function call preserves. */
 struct cpu_controls {
     uint32_t mxcsr;
     uint16_t x87_control;
     uint16_t x87_status;
     uint32_t pkru;
+    uint64_t gs_base;
 };
 
 /* A context that can be switched to: a G, or the scheduler stack of an M. */
@@ -76,6 +77,7 @@ static ALWAYS_INLINE long cpu_syscall(long number, long a, long b, long c, long 
 
 /* Makes the call unless *state has CALL_ABORTED. Returns -ERESTARTNOINTR if it never began. */
 long cpu_blocking_syscall(const struct syscall *call, const _Atomic uint32_t *state);
+extern const char cpu_blocking_done[]; /* just after its instruction */
 /* From a handler: ends a cpu_blocking_syscall that has not begun or that would be restarted. */
 void cpu_abort_blocking_syscall(ucontext_t *context);
 
@@ -128,6 +130,7 @@ static ALWAYS_INLINE void cpu_controls_save(struct cpu_controls *controls)
     __asm__ volatile("stmxcsr %0; fnstcw %1; fnstsw %2"
                      : "=m"(controls->mxcsr), "=m"(controls->x87_control),
                        "=m"(controls->x87_status));
+    __asm__ volatile("rdgsbase %0" : "=r"(controls->gs_base));
     if (cpu_features.has_pkru)
         __asm__ volatile("rdpkru" : "=a"(controls->pkru) : "c"(0) : "rdx");
 }
@@ -143,7 +146,8 @@ static ALWAYS_INLINE void cpu_switch(struct cpu_thread *from, struct cpu_thread 
     if (to->tls)
         cpu_set_tls(to->tls);
     if (unlikely((have->mxcsr ^ want->mxcsr) | (have->x87_control ^ want->x87_control) |
-                 (uint8_t)(have->x87_status ^ want->x87_status) | (have->pkru ^ want->pkru)))
+                 (uint8_t)(have->x87_status ^ want->x87_status) | (have->pkru ^ want->pkru) |
+                 (have->gs_base ^ want->gs_base)))
         cpu_controls_load(want, have);
     cpu_switch_stack(from, to);
 }

@@ -109,10 +109,9 @@ bool cpu_has_thread_state_in_use(void)
         GET_PERMITTED_COMPONENTS = 0x1022,
         AMX_TILES = 1 << 18
     };
-    uint64_t permitted = 0, gs_base;
+    uint64_t permitted = 0;
     cpu_syscall(SYS_arch_prctl, GET_PERMITTED_COMPONENTS, (long)&permitted, 0, 0, 0, 0);
-    __asm__ volatile("rdgsbase %0" : "=r"(gs_base));
-    return permitted & AMX_TILES || gs_base;
+    return permitted & AMX_TILES;
 }
 
 static void write_pkru(uint32_t value)
@@ -124,6 +123,8 @@ void cpu_controls_load(const struct cpu_controls *wanted, const struct cpu_contr
 {
     if (wanted->mxcsr != current->mxcsr)
         __asm__ volatile("ldmxcsr %0" : : "m"(wanted->mxcsr));
+    if (wanted->gs_base != current->gs_base)
+        __asm__ volatile("wrgsbase %0" : : "r"(wanted->gs_base));
     if (wanted->pkru != current->pkru)
         write_pkru(wanted->pkru);
     if ((uint8_t)wanted->x87_status != (uint8_t)current->x87_status) {

@@ -6,10 +6,6 @@
 #include <sys/mman.h>
 
 enum {
-    GUARD_INSTALL = 102,
-    GUARD_REMOVE = 103
-}; /* madvise, from Linux 6.13 */
-enum {
     CHUNK_BYTES = 1 << 20,
     POOL_REFILL_BYTES = 16 << 10
 };

@@ -3,6 +3,11 @@
 
 #include "os/lock.h"
 
+enum {
+    GUARD_INSTALL = 102,
+    GUARD_REMOVE = 103
+}; /* madvise, from Linux 6.13 */
+
 /* Zeroed pages, or NULL. */
 void *os_map(size_t bytes);
 void os_unmap(void *address, size_t bytes);

@@ -154,6 +154,7 @@ struct g {
     bool creating_thread;   /* inside pthread_create */
     bool has_libc_tls;
     bool has_own_files;
+    bool is_filtered; /* by seccomp */
     char name[G_NAME_BYTES];
 } CACHE_ALIGNED;
 

@@ -12,8 +12,11 @@ long sys_direct(struct g *g, const struct syscall *call)
 
 static NOINLINE void attend(struct g *g, long number)
 {
-    if (atomic_fetch_and(&g->cpu.attention, ~(uint32_t)ATTEND_PREEMPT) & ATTEND_PREEMPT)
+    if (atomic_fetch_and(&g->cpu.attention, ~(uint32_t)ATTEND_PREEMPT) & ATTEND_PREEMPT) {
+        uintptr_t tls = cpu_tls(); /* the program may have set one of its own for a while */
         g_preempt(g);
+        cpu_set_tls(tls);
+    }
     signal_deliver(g, number);
 }
 

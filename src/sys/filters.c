@@ -1,6 +1,7 @@
-/* Seccomp filters. A filtered G is pinned, and the threads that it creates are clones of its M,
- * each of which has to turn dispatch on. So that one request is let through ahead of the program's
- * rules. It gives no access to anything: it only sends a thread's calls to a signal handler. */
+/* Seccomp filters. The kernel judges the runtime's own calls by the program's filter too, and one
+ * that lists what the program needs would kill the process for them. So a few calls that reach
+ * nothing outside the process are allowed ahead of its rules, when the runtime's own code makes
+ * them. The program's calls are forwarded from one instruction that is left out. */
 #include "os/memory.h"
 #include "os/patch.h"
 #include "sys/sys.h"
@@ -10,38 +11,109 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 
-#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
-#define UNLESS_SKIP(value, count) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, count)
-
-static const struct sock_filter allow_dispatch[] = {
-    LOAD(nr),
-    UNLESS_SKIP(SYS_prctl, 5),
-    LOAD(arch),
-    UNLESS_SKIP(AUDIT_ARCH_X86_64, 3),
-    LOAD(args[0]),
-    UNLESS_SKIP(PR_SET_SYSCALL_USER_DISPATCH, 1),
-    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    BPF_STMT(BPF_LD | BPF_IMM, 0), /* as every filter starts */
+enum {
+    ANY = -1,
+    MAX_OWN_RULES = 128
 };
+
+extern const char __ehdr_start[], __etext[];
+
+struct own_call {
+    int number;
+    int argument; /* the one that must have `value`, or ANY */
+    uint32_t value;
+};
+
+struct rules {
+    struct sock_filter *next;
+};
+
+static void add(struct rules *rules, uint16_t code, uint32_t value, uint8_t if_true,
+                uint8_t if_false)
+{
+    *rules->next++ = (struct sock_filter){code, if_true, if_false, value};
+}
+
+static void load(struct rules *rules, size_t offset)
+{
+    add(rules, BPF_LD | BPF_W | BPF_ABS, offset, 0, 0);
+}
+
+static void allow(struct rules *rules, const struct own_call *call)
+{
+    load(rules, offsetof(struct seccomp_data, nr));
+    add(rules, BPF_JMP | BPF_JEQ | BPF_K, call->number, 0, call->argument == ANY ? 1 : 3);
+    if (call->argument != ANY) {
+        load(rules, offsetof(struct seccomp_data, args) + call->argument * sizeof(uint64_t));
+        add(rules, BPF_JMP | BPF_JEQ | BPF_K, call->value, 0, 1);
+    }
+    add(rules, BPF_RET | BPF_K, SECCOMP_RET_ALLOW, 0, 0);
+}
+
+/* Returns how many rules it wrote. Control falls out of their end for every other call. */
+static size_t write_own_rules(struct sock_filter *first)
+{
+    const struct own_call calls[] = {
+        {SYS_futex, ANY, 0},
+        {SYS_rt_sigreturn, ANY, 0},
+        {SYS_rt_sigprocmask, ANY, 0},
+        {SYS_rt_sigpending, ANY, 0},
+        {SYS_rt_sigtimedwait, ANY, 0},
+        {SYS_sigaltstack, ANY, 0},
+        {SYS_sched_yield, ANY, 0},
+        {SYS_nanosleep, ANY, 0},
+        {SYS_clock_gettime, ANY, 0},
+        {SYS_getrusage, ANY, 0},
+        {SYS_gettid, ANY, 0},
+        {SYS_set_robust_list, ANY, 0},
+        {SYS_exit, ANY, 0},
+        {SYS_epoll_wait, ANY, 0},
+        {SYS_epoll_pwait2, ANY, 0},
+        {SYS_ppoll, ANY, 0},
+        {SYS_getuid, ANY, 0},
+        {SYS_tgkill, 0, os_pid},
+        {SYS_madvise, 2, GUARD_INSTALL},
+        {SYS_prctl, 0, PR_SET_SYSCALL_USER_DISPATCH},
+    };
+    const size_t pc = offsetof(struct seccomp_data, instruction_pointer);
+    struct rules rules = {first};
+    load(&rules, offsetof(struct seccomp_data, arch));
+    add(&rules, BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 0, 6);
+    load(&rules, pc + sizeof(uint32_t));
+    add(&rules, BPF_JMP | BPF_JEQ | BPF_K, (uintptr_t)__etext >> 32, 0, 4);
+    load(&rules, pc);
+    add(&rules, BPF_JMP | BPF_JGE | BPF_K, (uintptr_t)__etext, 2, 0);
+    add(&rules, BPF_JMP | BPF_JEQ | BPF_K, (uintptr_t)cpu_blocking_done, 1, 0);
+    add(&rules, BPF_JMP | BPF_JGE | BPF_K,
+        max_u64((uintptr_t)__ehdr_start, (uintptr_t)__etext >> 32 << 32), 1, 0);
+    struct sock_filter *not_ours = rules.next;
+    add(&rules, BPF_JMP | BPF_JA, 0, 0, 0);
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        allow(&rules, &calls[i]);
+    not_ours->k = rules.next - not_ours - 1;
+    add(&rules, BPF_LD | BPF_IMM, 0, 0, 0); /* as every filter starts */
+    return rules.next - first;
+}
 
 /* Both seccomp and prctl take the filter as their third argument. */
 long sys_install_filter(struct g *g, const struct syscall *call)
 {
     struct sock_fprog program;
     if (!user_copy(&program, (void *)call->arg[2], sizeof program) || !program.len ||
-        program.len + COUNT_OF(allow_dispatch) > BPF_MAXINSNS)
+        program.len + MAX_OWN_RULES > BPF_MAXINSNS)
         return sys_pins(g, call);
-    size_t own_bytes = program.len * sizeof *program.filter;
-    struct sock_filter *rules = os_allocate(sizeof allow_dispatch + own_bytes);
+    struct sock_filter *rules = os_allocate((MAX_OWN_RULES + program.len) * sizeof *rules);
     if (!rules)
         return -ENOMEM;
-    if (!user_copy(rules + COUNT_OF(allow_dispatch), program.filter, own_bytes))
+    size_t own = write_own_rules(rules);
+    if (!user_copy(rules + own, program.filter, program.len * sizeof *rules))
         return -EFAULT;
-    __builtin_memcpy(rules, allow_dispatch, sizeof allow_dispatch);
-    program = (struct sock_fprog){program.len + COUNT_OF(allow_dispatch), rules};
+    program = (struct sock_fprog){own + program.len, rules};
     struct syscall extended = *call;
     extended.arg[2] = (long)&program;
-    return sys_pins(g, &extended);
+    long result = sys_pins(g, &extended);
+    g->is_filtered |= result >= 0;
+    return result;
 }
 
 long sys_seccomp(struct g *g, const struct syscall *call)

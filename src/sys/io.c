@@ -8,6 +8,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 /* The kernel moves no more in one call. */
 #define MAX_TRANSFER ((size_t)0x7ffff000)
@@ -173,7 +174,7 @@ long sys_may_signal(struct g *g, const struct syscall *call)
 static long call_as_job(struct g *g, const struct syscall *call, call_maker *make)
 {
     uint64_t mask = kernel_set_mask(SIG_UNBLOCK, TERMINAL_SIGNALS & ~g->signals.mask);
-    long result = make(g, call);
+    long result = call_and_claim_signal(g, call, make);
     kernel_set_mask(SIG_SETMASK, mask);
     return result;
 }
@@ -267,12 +268,23 @@ static bool spend_credit(const struct syscall *call, struct fd_facts *facts)
     return covers;
 }
 
+/* A filter may forbid the calls that would tell. A terminal is nearly always among the first three.
+ */
+static enum fd_kind known_kind(int fd, const struct fd_record *record)
+{
+    if (record->facts.kind != FD_UNKNOWN)
+        return record->facts.kind;
+    return fd <= STDERR_FILENO ? FD_TERMINAL : FD_OTHER;
+}
+
 static ALWAYS_INLINE long transfer_call(struct g *g, const struct syscall *call,
                                         enum direction direction)
 {
     int fd = (int)call->arg[0];
     struct fd_record *record = likely(!g->has_own_files) ? fd_record(fd) : NULL;
-    enum fd_kind kind = record ? fd_kind(fd, record) : FD_OTHER;
+    enum fd_kind kind = !record              ? FD_OTHER
+                        : sys_is_filtered(g) ? known_kind(fd, record)
+                                             : fd_kind(fd, record);
     if (kind == FD_THREAD_NAME && call->number == SYS_write)
         return write_thread_name(g, call, record->facts.named_tid);
     if (kind == FD_NOWAIT && spend_credit(call, &record->facts))

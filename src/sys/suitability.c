@@ -111,7 +111,7 @@ const char *why_stay_native(bool is_fresh_child)
     if (reason)
         return reason;
     if (cpu_has_thread_state_in_use())
-        return "the program uses AMX or the GS register";
+        return "the program uses AMX";
     if (m_set_dispatch(true) != 0 || m_set_dispatch(false) != 0)
         return "system call dispatch is refused (it needs Linux 5.11, and a sandbox that allows "
                "it)";

@@ -43,6 +43,11 @@ syscall_handler sys_about_thread, sys_sets_thread, sys_path, sys_path_at, sys_ge
 /* A seccomp filter covers every thread, so calls must reach the kernel as they were made. */
 extern _Atomic bool sys_filtered;
 
+static inline bool sys_is_filtered(const struct g *g)
+{
+    return unlikely(g->is_filtered || load_relaxed(&sys_filtered));
+}
+
 /* A pinned G blocks its own M, as a kernel thread would, unless a signalfd may have to be shown
  * signals that the kernel does not hold (signal/present.c). */
 static inline bool sys_needs_original_calls(const struct g *g)

@@ -195,7 +195,7 @@ static syscall_handler *const table[NR_LIMIT] = {
     /* Calls that cannot block */
     [SYS_getpid] = sys_direct,
     [SYS_getppid] = sys_direct,
-    [SYS_getuid] = sys_direct,
+    [SYS_getuid] = sys_may_block,
     [SYS_geteuid] = sys_direct,
     [SYS_getgid] = sys_direct,
     [SYS_getegid] = sys_direct,

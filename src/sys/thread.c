@@ -62,6 +62,7 @@ static void inherit(struct g *g, const struct g *parent, const struct clone_requ
                       *(const uintptr_t *)request->tls == request->tls;
     g->has_own_files = parent->has_own_files || !(request->flags & CLONE_FILES);
     g->clear_tid = request->flags & CLONE_CHILD_CLEARTID ? request->child_tid : NULL;
+    g->is_filtered = parent->is_filtered;
     g->tid_word = NULL;
     g->robust_list = NULL;
     g->stack = NULL;
@@ -285,6 +286,7 @@ long sys_arch_prctl(struct g *g, const struct syscall *call)
     switch ((int)call->arg[0]) {
     case ARCH_GET_FS:
     case ARCH_GET_GS:
+    case ARCH_SET_GS:
     case ARCH_GET_CPUID:
     case GET_SUPPORTED:
     case GET_PERMITTED:

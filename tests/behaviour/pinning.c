@@ -288,6 +288,26 @@ CASE(seccomp_that_forbids_prctl)
     in_thread(create_threads_without_prctl);
 }
 
+static void compute_under_a_narrow_filter(void)
+{
+    static const int forbidden[] = {SYS_rt_sigreturn, SYS_tgkill,    SYS_fstat,
+                                    SYS_ioctl,        SYS_getrusage, SYS_epoll_wait};
+    for (int i = 0; i < LENGTH(forbidden); i++)
+        filter_syscall(forbidden[i], SECCOMP_RET_KILL_PROCESS);
+    filter_syscall(SYS_ppoll, SECCOMP_RET_ERRNO | EDOM);
+    Channel pipe = open_pipe();
+    burn_cpu(30);
+    put_byte(pipe.writer, 'x');
+    FAILS_WITH(EDOM, RAW(SYS_ppoll, NULL, 0, &(struct timespec){0}, NULL, 0));
+}
+
+CASE(seccomp_that_forbids_what_only_the_runtime_needs)
+{
+    Team spinners = start_spinners(3);
+    in_thread(compute_under_a_narrow_filter);
+    stop_spinners(spinners);
+}
+
 static void answer_for_getppid(UNUSED int signal, siginfo_t *info, void *context)
 {
     CHECK_EQ(info->si_syscall, SYS_getppid);

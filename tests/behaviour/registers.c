@@ -247,3 +247,18 @@ CASE(canary_below_a_tiny_coroutine_stack)
 {
     run_rounds(run_on_a_tiny_stack);
 }
+
+static void keep_own_gs_base(void)
+{
+    uintptr_t own = (uintptr_t)&own, seen;
+    __asm__ volatile("wrgsbase %0" : : "r"(own));
+    burn_cpu(10);
+    nap(1);
+    __asm__ volatile("rdgsbase %0" : "=r"(seen));
+    CHECK_EQ(seen, own);
+}
+
+CASE(gs_base)
+{
+    run_team(4, keep_own_gs_base);
+}
