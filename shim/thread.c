@@ -47,7 +47,7 @@ EXPORT int pthread_cancel(pthread_t thread)
 {
     struct g *g = thread_slots.always;
     if (!g) {
-        prehistory.was_cancelled = true;
+        prehistory.was_cancelled |= thread == pthread_self();
         return NEXT(pthread_cancel)(thread);
     }
     /* A pthread_t is the thread pointer. The thread may be gone once libc has been called. */

@@ -116,6 +116,8 @@ void g_destroy(struct p *p, struct g *g)
         p->free_count -= moved;
     }
     g->status = G_DEAD;
+    if (unlikely(g == all_gs.main)) /* no other thread may pass for it */
+        return;
     g->next = p->free_gs;
     p->free_gs = g;
     p->free_count++;

@@ -106,6 +106,7 @@ struct g_signals {
     struct signal_queue pending;
     uint64_t saved_mask; /* to restore when a call with a mask of its own is over */
     bool has_saved_mask;
+    bool repeats_setxid;   /* libc's handler is about to repeat another thread's setuid */
     _Atomic bool has_news; /* for a signalfd that it may be waiting on */
     stack_t altstack;
 };

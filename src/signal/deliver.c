@@ -100,6 +100,8 @@ static void call_handler(struct g *g, const struct action *action, const siginfo
     }
     if (signals->altstack.ss_flags & AUTODISARM)
         signals->altstack = (stack_t){0};
+    signals->repeats_setxid |=
+        info->si_signo == SETXID_SIGNAL && info->si_code == SI_TKILL && info->si_pid == os_pid;
     signals->has_saved_mask = false;
     signal_set_mask(g, signals->mask | action->mask |
                            (action->flags & SA_NODEFER ? 0 : SIGNAL_BIT(info->si_signo)));

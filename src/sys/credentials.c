@@ -29,7 +29,8 @@ long sys_setxid(struct g *g, const struct syscall *call)
     if (!current_round.under_way)
         current_round.result = change_shared_ms(m, call);
     long result = current_round.result;
-    current_round.under_way = g->signals.mask & SIGNAL_BIT(SETXID_SIGNAL);
+    current_round.under_way = g->signals.repeats_setxid;
+    g->signals.repeats_setxid = false;
     lock_drop(&current_round.lock, RANK_CREDENTIALS);
     return m->is_pinned ? os_forward(call) : result;
 }

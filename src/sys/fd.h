@@ -40,6 +40,9 @@ static inline enum fd_kind fd_kind(int fd, struct fd_record *record)
 struct fd_mode fd_mode(int fd, struct fd_record *record, enum direction direction);
 void fd_note_created(long fd, enum fd_kind kind, bool nonblocking);
 void fd_note_proc_file(long fd, enum fd_kind kind, int32_t tid);
+/* Passes the result of the call that duplicated it through. */
+long fd_note_duplicated(int fd, long result);
+bool fd_is_ours(int fd);
 /* Call before and after anything that may give another process our files. */
 void fd_note_sharing(void);
 

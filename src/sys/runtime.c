@@ -154,6 +154,7 @@ void runtime_leave(struct g *g, bool handlers, bool for_good)
     if (for_good) {
         state = STOPPED;
         tracing = false;
+        prehistory.was_cancelled = g->cancel_requested;
         if (g->has_libc_tls)
             *slots_at(g->cpu.tls) = (struct thread_slots){0};
     }

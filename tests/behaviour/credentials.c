@@ -89,6 +89,19 @@ CASE(setuid_with_one_thread_left)
     in_thread(check_no_thread_is_privileged);
 }
 
+/* A handler whose mask was filled with memset runs like this, with libc's own signals blocked. */
+CASE(setuid_after_one_made_with_every_signal_blocked)
+{
+    uint64_t all = ~UINT64_C(0), old;
+    release_kernel_threads(occupy_kernel_threads());
+    OK(RAW(SYS_rt_sigprocmask, SIG_SETMASK, &all, &old, sizeof all));
+    OK(setgid(getgid()));
+    OK(RAW(SYS_rt_sigprocmask, SIG_SETMASK, &old, NULL, sizeof old));
+    wait_until_blocked(getpid());
+    become_nobody();
+    check_no_thread_is_privileged();
+}
+
 static _Atomic uid_t expected_user;
 
 static void check_effective_user(void)

@@ -1,0 +1,51 @@
+/* Accepting a connection: the G parks until one waits. */
+#include "sys/fd.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+/* accept has no flag against blocking. If another process takes the connection first, it blocks,
+ * and the P is retaken. */
+static long try_accept(struct g *g, int fd, void *context)
+{
+    struct syscall call = *(const struct syscall *)context;
+    struct pollfd entry = {fd, POLLIN, 0};
+    call.arg[0] = fd;
+    return fd < 0 || os_call(SYS_poll, &entry, 1, 0) > 0 ? g_call(g, &call) : -EAGAIN;
+}
+
+static bool is_listening(int fd)
+{
+    int listening = 0;
+    socklen_t size = sizeof listening;
+    os_call(SYS_getsockopt, fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &size);
+    return listening;
+}
+
+static long accept_by_parking(struct g *g, const struct syscall *call, struct fd_record *record)
+{
+    int fd = (int)call->arg[0];
+    struct fd_mode mode = fd_mode(fd, record, READING);
+    if (mode.nonblocking)
+        return g_call(g, call);
+    struct fd_wait wait = {fd, EPOLLIN, record->edges, deadline_after(mode.timeout)};
+    long result = try_accept(g, fd, (void *)call);
+    if (result == -EAGAIN)
+        result =
+            is_listening(fd) ? fd_wait_and_retry(g, &wait, try_accept, (void *)call) : CANNOT_PARK;
+    return result == -ERESTARTSYS && mode.timeout != NEVER ? -ERESTARTNOHAND : result;
+}
+
+long sys_accept(struct g *g, const struct syscall *call)
+{
+    int fd = (int)call->arg[0];
+    struct fd_record *record = sys_needs_original_calls(g) ? NULL : fd_record(fd);
+    long result = record && fd_kind(fd, record) == FD_SOCKET ? accept_by_parking(g, call, record)
+                                                             : CANNOT_PARK;
+    if (result == CANNOT_PARK)
+        result = g_blocking_call(g, call);
+    if (!g->has_own_files)
+        fd_note_created(result, record && record->facts.kind == FD_OTHER ? FD_OTHER : FD_SOCKET,
+                        call->number == SYS_accept4 && call->arg[3] & SOCK_NONBLOCK);
+    return result;
+}
