@@ -16,6 +16,7 @@ enum fd_kind {
     FD_TERMINAL,
     FD_OTHER,       /* a device, or anything else that must be handed off */
     FD_THREAD_NAME, /* stands for /proc/self/task/TID/comm */
+    FD_FD_LIST,     /* /proc/self/fd */
     FD_TASK_LIST,   /* /proc/self/task */
 };
 

@@ -90,8 +90,7 @@ static long answer_from_edge(const struct syscall *call, const struct fd_waiter 
 static long watch_until(struct g *g, const struct syscall *call, struct watch *watch,
                         struct deadline deadline)
 {
-    uint32_t edges[MAX_WATCHED];
-    edges[0] = 0;
+    uint32_t edges[MAX_WATCHED] = {0};
     if (!g->found_empty)
         fd_defer(g, &g->polls_to_defer);
     for (size_t i = 0; i < watch->count; i++) {

@@ -1,5 +1,6 @@
 /* The threads' folders in /proc, as the process itself sees them. Its task folder lists the Gs,
- * a G's comm is its name, and its other files are those of the M that stands for it. */
+ * a G's comm is its name, and its other files are those of the M that stands for it.
+ * Its fd folder leaves our descriptors out. */
 #include "os/text.h"
 #include "sys/fd.h"
 
@@ -21,10 +22,10 @@ static long open_thread_name(const struct g *target, long flags)
     return fd;
 }
 
-static bool is_task_list(int fd)
+static bool is_list(int fd, enum fd_kind kind)
 {
     const struct fd_record *record = fd_record_if_any(fd);
-    return record && record->facts.kind == FD_TASK_LIST;
+    return record && record->facts.kind == kind;
 }
 
 static const struct g *cut_tid(struct span *path)
@@ -35,7 +36,7 @@ static const struct g *cut_tid(struct span *path)
 }
 
 /* Returns the G whose folder the path is in, and leaves what follows that in *path. */
-static const struct g *folder_owner(const struct g *g, struct span *path, bool *names_task_list)
+static const struct g *folder_owner(const struct g *g, struct span *path, enum fd_kind *list)
 {
     if (!span_skip(path, "/proc/"))
         return cut_tid(path); /* relative to the task folder */
@@ -45,10 +46,12 @@ static const struct g *folder_owner(const struct g *g, struct span *path, bool *
         return g;
     if (!span_is(first, "self") && !(span_number(first, 10, &number) && number == (uint64_t)os_pid))
         return cut_tid(&first);
-    if (!span_is(span_cut(path, '/'), "task"))
-        return NULL;
-    *names_task_list = !span_length(*path);
-    return cut_tid(path);
+    struct span folder = span_cut(path, '/');
+    if (!span_length(*path))
+        *list = span_is(folder, "task") ? FD_TASK_LIST
+                : span_is(folder, "fd") ? FD_FD_LIST
+                                        : FD_UNKNOWN;
+    return span_is(folder, "task") ? cut_tid(path) : NULL;
 }
 
 static long read_own_link(const struct g *g, char *buffer, uint32_t size)
@@ -65,13 +68,13 @@ static NOINLINE long call_on_proc_path(struct g *g, const struct syscall *call, 
     char given[256], real_path[sizeof given + 32];
     long length = user_copy_string(given, (const char *)call->arg[index], sizeof given);
     struct span rest = {given, given + (length < 0 ? 0 : length)};
-    bool opens = call->number == SYS_open || call->number == SYS_openat, names_task_list = false;
-    const struct g *owner =
-        length + 1 < (long)sizeof given ? folder_owner(g, &rest, &names_task_list) : NULL;
+    bool opens = call->number == SYS_open || call->number == SYS_openat;
+    enum fd_kind list = FD_UNKNOWN;
+    const struct g *owner = length + 1 < (long)sizeof given ? folder_owner(g, &rest, &list) : NULL;
     if (!owner) {
         long result = g_call(g, call);
-        if (opens && names_task_list)
-            fd_note_proc_file(result, FD_TASK_LIST, 0);
+        if (opens && list != FD_UNKNOWN)
+            fd_note_proc_file(result, list, 0);
         return result;
     }
     if (opens && span_is(rest, "comm"))
@@ -103,21 +106,19 @@ long sys_path(struct g *g, const struct syscall *call)
 
 long sys_path_at(struct g *g, const struct syscall *call)
 {
-    return unlikely(starts_in_proc(call->arg[1]) || is_task_list((int)call->arg[0]))
+    return unlikely(starts_in_proc(call->arg[1]) || is_list((int)call->arg[0], FD_TASK_LIST))
                ? call_on_proc_path(g, call, 1)
                : g_call(g, call);
 }
 
 /* The file offset is the place in the list: the two dots, then a G's index. */
-long sys_getdents(struct g *g, const struct syscall *call)
+static long list_gs(const struct syscall *call)
 {
     enum {
         DOTS = 2,
         ENTRY_BYTES = 32
     };
     int fd = (int)call->arg[0];
-    if (likely(!is_task_list(fd)))
-        return g_call(g, call);
     size_t filled = 0, room = (uint32_t)call->arg[2];
     uint32_t place = (uint32_t)os_call(SYS_lseek, fd, 0, SEEK_CUR);
     for (; filled + ENTRY_BYTES <= room; filled += ENTRY_BYTES) {
@@ -137,4 +138,33 @@ long sys_getdents(struct g *g, const struct syscall *call)
     }
     os_call(SYS_lseek, fd, place, SEEK_SET);
     return room < ENTRY_BYTES ? -EINVAL : (long)filled;
+}
+
+/* The kernel has just written the entries, so they can be read and moved. */
+static long drop_our_descriptors(char *entries, long bytes)
+{
+    long kept = 0;
+    for (long at = 0, length; at < bytes; at += length) {
+        const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+        uint64_t fd;
+        length = entry->d_reclen;
+        if (!span_number(span_of(entry->d_name), 10, &fd) || !fd_is_ours((int)fd)) {
+            user_copy(entries + kept, entry, length);
+            kept += length;
+        }
+    }
+    return kept;
+}
+
+long sys_getdents(struct g *g, const struct syscall *call)
+{
+    int fd = (int)call->arg[0];
+    if (is_list(fd, FD_TASK_LIST))
+        return list_gs(call);
+    for (;;) {
+        long bytes = g_call(g, call);
+        if (bytes <= 0 || !is_list(fd, FD_FD_LIST) ||
+            (bytes = drop_our_descriptors((char *)call->arg[1], bytes)))
+            return bytes;
+    }
 }

@@ -2,6 +2,7 @@
  */
 #include "harness/harness.h"
 
+#include <glob.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
@@ -299,4 +300,20 @@ CASE(timeout_changed_by_another_process)
     check_read_blocks_and_wakes();
     in_child(set_short_timeout);
     FAILS_WITH(EAGAIN, read(channel.reader, &(char){0}, 1));
+}
+
+static size_t count_listed_descriptors(void)
+{
+    glob_t found;
+    ZERO(glob("/proc/self/fd/*", 0, NULL, &found));
+    size_t count = found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+CASE(a_thread_adds_none_to_the_list_in_proc)
+{
+    size_t before = count_listed_descriptors();
+    check_new_threads_are_gs();
+    CHECK_EQ(count_listed_descriptors(), before);
 }

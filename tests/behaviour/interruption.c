@@ -124,7 +124,7 @@ static void test_jump(void)
 CASE(siglongjmp_out_of_a_blocked_call)
 {
     handle(SIGUSR1, jump_out, SA_RESTART);
-    for_each_blocker(EINTRS, 0, test_jump);
+    for_each_blocker(EINTRS, LOCKS, test_jump);
 }
 
 static void check_time_left(long seconds)

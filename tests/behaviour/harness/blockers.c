@@ -280,7 +280,7 @@ static fd_set *reader_in(fd_set *set)
     ROW(recvmsg, empty_socket, send_byte, IO, recvmsg(channel.reader, &message, 0)) \
     ROW(recvmmsg, empty_socket, send_byte, IO & ~PARKS, \
         recvmmsg(channel.reader, &(struct mmsghdr){.msg_hdr = message}, 1, 0, NULL)) \
-    ROW(fgetc, empty_stream, send_byte, IO, fgetc(stream)) \
+    ROW(fgetc, empty_stream, send_byte, IO | LOCKS, fgetc(stream)) \
     ROW(write_pipe, full_pipe, make_room, IO, write(channel.writer, &byte, 1)) \
     ROW(write_socket, full_socket, make_room, IO, write(channel.writer, &byte, 1)) \
     ROW(writev, full_pipe, make_room, IO, writev(channel.writer, &vector, 1)) \

@@ -12,7 +12,8 @@ enum {
     EINTRS = 1 << 1,   /* fails with EINTR after a handler... */
     RESTARTS = 1 << 2, /* ...unless that has SA_RESTART */
     PARKS = 1 << 3,    /* holds no kernel thread on the runtime */
-    RELEASABLE = 1 << 4
+    LOCKS = 1 << 4,    /* holds a lock of libc, which a jump out of it leaves locked */
+    RELEASABLE = 1 << 5
 };
 
 typedef struct {

@@ -192,6 +192,8 @@ void check_new_threads_are_gs(void)
 void check_threads_are_parked(void)
 {
     wait_until_blocked(getpid());
-    if (preloaded_procs())
+    /* Shuffling retakes Ps from calls that do not block, which makes Ms. */
+    const char *debug = getenv("GMP_DEBUG");
+    if (preloaded_procs() && !(debug && strstr(debug, "shuffle=")))
         CHECK_LE(kernel_thread_count(), preloaded_procs() + SPARE_KERNEL_THREADS);
 }
