@@ -101,6 +101,7 @@ struct signal_queue {
 
 struct g_signals {
     _Atomic uint64_t mask;    /* written by the G */
+    _Atomic uint64_t refused; /* of those, the ones that the program itself has blocked */
     _Atomic uint64_t awaited; /* by sigtimedwait; the router clears it when it claims the G */
     _Atomic uint64_t aimed;   /* those that the kernel may send to its pinned M */
     struct signal_queue pending;

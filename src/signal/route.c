@@ -133,15 +133,22 @@ static void route_one_kind(struct m *m, int signal)
         /* A G stores its mask and then reads `stalled`; this does the reverse. */
         if (!taker && !(atomic_fetch_or(&router.stalled, bit) & bit))
             taker = find_taker(m, signal);
-        if (!taker || !route_take(bit, &info))
+        if (!taker)
             return;
-        bool for_main = info.si_code == SI_TKILL; /* another process named our first thread */
-        if (for_main)
-            taker = all_gs.main;
+        router.stalled &= ~bit;
+        int32_t tid = taker->tid; /* before the last look, since the G may exit and be used again */
+        if (!takes(taker, bit))
+            continue;
+        if (!route_take(bit, &info))
+            return;
+        if (info.si_code == SI_TKILL) { /* another process named our first thread */
+            signal_send(m, all_gs.main, os_pid, &info, false);
+            continue;
+        }
         /* One ends a sigtimedwait. The others stay in order in the kernel, for the next. */
-        if (taker->signals.mask & bit)
-            taker->signals.awaited &= ~bit;
-        signal_send(m, taker, taker->tid, &info, !for_main);
+        bool claimed =
+            taker->signals.mask & bit && atomic_fetch_and(&taker->signals.awaited, ~bit) & bit;
+        signal_send(m, taker, tid, &info, !claimed);
     }
 }
 

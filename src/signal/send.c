@@ -29,12 +29,14 @@ long signal_send(struct m *m, struct g *target, int32_t tid, const siginfo_t *in
         return 0;
     }
     long error = queue_push(&signals->pending, info, shared);
-    if (target->tid != tid) { /* it has exited, and may have missed this one */
+    if (!tid || target->tid != tid) { /* it has exited, and may have missed this one */
         give_back_shared(target, bit);
         queue_discard(&signals->pending, bit);
     } else if (!(signals->mask & bit)) {
         target->cpu.attention |= ATTEND_SIGNAL;
         g_interrupt(m, target); /* even the M's own G: it may be parking, and polling as it does */
+    } else if (shared && signals->refused & bit) { /* it has blocked it since it was chosen */
+        give_back_shared(target, bit);
     } else {
         signal_announce(m, target, bit);
         g_ready(m, target, false); /* it may be in sigtimedwait */
@@ -63,6 +65,7 @@ void signal_sync_aimed(struct g *g)
 void signal_set_mask(struct g *g, uint64_t mask)
 {
     mask &= ~UNBLOCKABLE_SIGNALS;
+    store_relaxed(&g->signals.refused, load_relaxed(&g->signals.refused) & mask);
     uint64_t old = atomic_exchange(&g->signals.mask, mask), stalled = route_stalled(old & ~mask);
     if (unlikely(stalled))
         signal_collect(g, stalled);
@@ -78,6 +81,8 @@ void signal_change_mask(struct g *g, uint64_t mask)
     /* The router may not have heard yet of a signal that the program knows to be pending. */
     if (!is_libc_mask(old) && old & ~mask)
         signal_collect(g, old & ~mask);
+    if (!is_libc_mask(mask))
+        store_relaxed(&g->signals.refused, load_relaxed(&g->signals.refused) | (mask & ~old));
     signal_set_mask(g, mask);
     if (unlikely(g->signals.pending.set & mask & ~old) && !is_libc_mask(mask))
         give_back_shared(g, mask & ~old);

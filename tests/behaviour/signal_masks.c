@@ -440,3 +440,32 @@ CASE(own_use_of_sigsys)
 {
     test_reserved_signal(SIGSYS);
 }
+
+static atomic_bool churn_must_stop;
+
+static void take_signals_briefly(void)
+{
+    unblock(SIGRTMIN);
+}
+
+static void churn_takers(void)
+{
+    while (!churn_must_stop)
+        in_thread(take_signals_briefly);
+}
+
+CASE(none_is_lost_to_a_thread_that_exits)
+{
+    enum {
+        SIGNALS = 3000
+    };
+    count_signal(SIGRTMIN, 0);
+    block(SIGRTMIN);
+    Team churners = start_team(3, churn_takers);
+    for (int i = 0; i < SIGNALS; i++)
+        OK(sigqueue(getpid(), SIGRTMIN, (union sigval){0}));
+    churn_must_stop = true;
+    join_team(churners);
+    unblock(SIGRTMIN);
+    CHECK_EQ(times_caught(SIGRTMIN), SIGNALS);
+}

@@ -343,7 +343,12 @@ static void *block_until_cancelled(void *argument)
 static void cancel_a_thread(Event *event)
 {
     pthread_t thread;
+    /* Cancelling could cut a handler short, natively too, and its signal would go uncounted. */
+    bool takes_signals = !is_blocked(PROCESS_SIGNAL);
+    block(PROCESS_SIGNAL);
     ZERO(pthread_create(&thread, NULL, block_until_cancelled, event));
+    if (takes_signals)
+        unblock(PROCESS_SIGNAL);
     if (pick(event, 2))
         sched_yield();
     ZERO(pthread_cancel(thread));
