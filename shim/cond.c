@@ -186,17 +186,9 @@ static ALWAYS_INLINE int wait_until(struct wait wait, struct deadline deadline)
     return lock_error ? lock_error : error;
 }
 
-/* Calls libc's function of that name, which unlocks and locks the mutex itself. */
-#define PASS_ON(name, cond, mutex, ...)                                \
-    ({                                                                 \
-        struct borrowed_tid borrowed;                                  \
-        mutex_borrow_tid(&borrowed, mutex);                            \
-        tid_return(&borrowed, NEXT(name)(cond, mutex, ##__VA_ARGS__)); \
-    })
-
 static NOINLINE int wait_in_libc(pthread_cond_t *cond, pthread_mutex_t *mutex)
 {
-    return PASS_ON(pthread_cond_wait, cond, mutex);
+    return PASS_ON(mutex, pthread_cond_wait, cond, mutex);
 }
 
 EXPORT int pthread_cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex)
@@ -217,7 +209,7 @@ EXPORT int pthread_cond_timedwait(pthread_cond_t *cond, pthread_mutex_t *mutex,
 {
     struct g *g = g_for(cond);
     if (!g)
-        return PASS_ON(pthread_cond_timedwait, cond, mutex, time);
+        return PASS_ON(mutex, pthread_cond_timedwait, cond, mutex, time);
     clockid_t clock = load_relaxed(flags_of(cond)) & MONOTONIC ? CLOCK_MONOTONIC : CLOCK_REALTIME;
     return wait_by_clock((struct wait){cond, mutex, g}, clock, time);
 }
@@ -227,5 +219,5 @@ EXPORT int pthread_cond_clockwait(pthread_cond_t *cond, pthread_mutex_t *mutex, 
 {
     struct g *g = g_for(cond);
     return g ? wait_by_clock((struct wait){cond, mutex, g}, clock, time)
-             : PASS_ON(pthread_cond_clockwait, cond, mutex, clock, time);
+             : PASS_ON(mutex, pthread_cond_clockwait, cond, mutex, clock, time);
 }

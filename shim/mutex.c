@@ -109,18 +109,10 @@ void mutex_borrow_tid(struct borrowed_tid *borrowed, const pthread_mutex_t *mute
                kind & KIND_INHERITS_PRIORITY ? &mutex->__data.__lock : NULL);
 }
 
-/* Calls libc's function of that name. */
-#define PASS_ON(name, mutex, ...)                                \
-    ({                                                           \
-        struct borrowed_tid borrowed;                            \
-        mutex_borrow_tid(&borrowed, mutex);                      \
-        tid_return(&borrowed, NEXT(name)(mutex, ##__VA_ARGS__)); \
-    })
-
 static NOINLINE int lock_slowly(pthread_mutex_t *mutex, struct g *g)
 {
     return g && is_ours(mutex) ? lock_ours(mutex, g, WAIT, 0, NULL)
-                               : PASS_ON(pthread_mutex_lock, mutex);
+                               : PASS_ON(mutex, pthread_mutex_lock, mutex);
 }
 
 int mutex_lock(pthread_mutex_t *mutex)
@@ -137,14 +129,14 @@ EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex)
 {
     struct g *g = thread_slots.shim;
     return g && is_ours(mutex) ? lock_ours(mutex, g, TRY, 0, NULL)
-                               : PASS_ON(pthread_mutex_trylock, mutex);
+                               : PASS_ON(mutex, pthread_mutex_trylock, mutex);
 }
 
 EXPORT int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *time)
 {
     struct g *g = thread_slots.shim;
     return g && is_ours(mutex) ? lock_ours(mutex, g, WAIT, CLOCK_REALTIME, time)
-                               : PASS_ON(pthread_mutex_timedlock, mutex, time);
+                               : PASS_ON(mutex, pthread_mutex_timedlock, mutex, time);
 }
 
 EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock,
@@ -153,12 +145,12 @@ EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock,
     struct g *g = thread_slots.shim;
     return g && is_ours(mutex) && is_wait_clock(clock)
                ? lock_ours(mutex, g, WAIT, clock, time)
-               : PASS_ON(pthread_mutex_clocklock, mutex, clock, time);
+               : PASS_ON(mutex, pthread_mutex_clocklock, mutex, clock, time);
 }
 
 EXPORT int pthread_mutex_consistent(pthread_mutex_t *mutex)
 {
-    return PASS_ON(pthread_mutex_consistent, mutex);
+    return PASS_ON(mutex, pthread_mutex_consistent, mutex);
 }
 
 static NOINLINE int wake_waiter(const pthread_mutex_t *mutex, struct g *g)
@@ -177,7 +169,7 @@ static ALWAYS_INLINE int release(pthread_mutex_t *mutex, struct g *g)
 static NOINLINE int unlock_slowly(pthread_mutex_t *mutex, struct g *g)
 {
     if (!g || !is_ours(mutex))
-        return PASS_ON(pthread_mutex_unlock, mutex);
+        return PASS_ON(mutex, pthread_mutex_unlock, mutex);
     if (mutex->__data.__owner != g->tid || mutex->__data.__lock == UNLOCKED)
         return EPERM;
     if ((mutex->__data.__kind & KIND_TYPE) == PTHREAD_MUTEX_RECURSIVE && --mutex->__data.__count)

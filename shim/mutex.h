@@ -38,3 +38,11 @@ static inline bool mutex_release(pthread_mutex_t *mutex)
 int mutex_lock(pthread_mutex_t *mutex);
 int mutex_unlock(pthread_mutex_t *mutex);
 void mutex_borrow_tid(struct borrowed_tid *borrowed, const pthread_mutex_t *mutex);
+
+/* Calls libc's function of that name, which locks or unlocks the mutex, with the arguments. */
+#define PASS_ON(mutex, name, ...)                       \
+    ({                                                  \
+        struct borrowed_tid borrowed;                   \
+        mutex_borrow_tid(&borrowed, mutex);             \
+        tid_return(&borrowed, NEXT(name)(__VA_ARGS__)); \
+    })
