@@ -36,10 +36,11 @@ static bool spin_for(pthread_mutex_t *mutex, struct g *g)
         return false;
     uint64_t now = cpu_cycles(), locks = g->locks_taken - g->locks_at_contention;
     if (now - g->contended_at < LOCK_BOUND * (locks + 1)) {
-        runtime_enter(g);
-        if (owner)
+        if (owner) {
+            runtime_enter(g);
             sched_note_collision(g_m(g), owner, now);
-        runtime_exit(g, 0);
+            runtime_exit(g, 0);
+        }
         return false;
     }
     for (uint64_t until = now + SPIN_TIME; cpu_cycles() < until; cpu_relax())

@@ -14,11 +14,13 @@
 /* Functions that a G may never pass on to the next library. */
 #define REPLACED_FUNCTIONS(X)                                                                  \
     X(pthread_mutex_lock) X(pthread_mutex_trylock) X(pthread_mutex_timedlock)                  \
-    X(pthread_mutex_clocklock) X(pthread_mutex_unlock) X(pthread_cond_clockwait)               \
-    X(sem_wait) X(sem_timedwait) X(sem_clockwait) X(sem_post) X(pthread_barrier_wait)          \
+    X(pthread_mutex_clocklock) X(pthread_mutex_unlock)                                         \
+    X(sem_wait) X(sem_timedwait) X(sem_clockwait) X(sem_post)                                  \
     X(pthread_spin_lock) X(sched_yield) X(read) X(readv) X(recv) X(recvfrom) X(recvmsg)        \
     X(write) X(writev) X(send) X(sendto) X(sendmsg) X(nanosleep) X(clock_nanosleep) X(usleep)  \
     X(sleep) X(syscall) X(clock_gettime)
+/* So are these and the next, whose waiters libc's versions would not find. */
+#define WAITING_FUNCTIONS(X) X(pthread_barrier_wait) X(pthread_cond_clockwait)
 /* These also exist in a version from before 2003, which stays libc's. */
 #define VERSIONED_FUNCTIONS(X)                                                                 \
     X(pthread_cond_wait) X(pthread_cond_timedwait) X(pthread_cond_signal)                      \
@@ -29,8 +31,9 @@
     X(pthread_rwlock_rdlock) X(pthread_rwlock_timedrdlock) X(pthread_rwlock_clockrdlock)       \
     X(pthread_rwlock_wrlock) X(pthread_rwlock_trywrlock) X(pthread_rwlock_timedwrlock)         \
     X(pthread_rwlock_clockwrlock) X(pthread_rwlock_unlock) X(prctl) X(ptrace) X(signalfd)      \
-    X(dlopen)
-#define ALL_FUNCTIONS(X) REPLACED_FUNCTIONS(X) VERSIONED_FUNCTIONS(X) WRAPPED_FUNCTIONS(X)
+    X(pipe) X(pipe2) X(socketpair) X(dlopen) X(dlmopen) X(dlsym) X(dlvsym)
+#define ALL_FUNCTIONS(X)                                                                       \
+    REPLACED_FUNCTIONS(X) WAITING_FUNCTIONS(X) VERSIONED_FUNCTIONS(X) WRAPPED_FUNCTIONS(X)
 /* clang-format on */
 
 #define NEXT_INDEX(name) NEXT_##name,
@@ -42,15 +45,19 @@ extern void *next_functions[NEXT_COUNT];
 void *next_resolve(int index);
 /* Whether some other library replaces a function that we would never pass on to it. */
 bool next_is_another_library(void);
+bool next_needs_own_waiters(const char *name);
 
 /* The function that the program would have called without us. */
 #define NEXT(name)                                                                           \
     ((__typeof__(&(name)))(likely(next_functions[NEXT_##name]) ? next_functions[NEXT_##name] \
                                                                : next_resolve(NEXT_##name)))
 
-/* (deepbind.c) */
+/* (lookup.c) */
 extern _Atomic bool libc_has_the_waiters;
 void *before_dlopen(const char *file, int flags);
+void *before_dlmopen(void);
+void *before_dlsym(const void *handle, const char *name);
+void *before_dlvsym(const void *handle, const char *name);
 
 /* Each finds out whether libc lays an object out as its file expects. */
 bool cond_probe_layout(void);

@@ -2,6 +2,7 @@
  * on which Rust and C++20 build their waits. */
 #include "shim.h"
 #include "signal/signal.h"
+#include "sys/line.h"
 
 #include <linux/futex.h>
 #include <linux/seccomp.h>
@@ -9,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 /* Like libc, reads six arguments whatever their number. */
@@ -36,7 +38,7 @@ EXPORT long syscall(long number, ...)
 {
     READ_ARGUMENTS(arg, number);
     struct g *g = thread_slots.shim;
-    if (g && number == SYS_futex && arg[1] & FUTEX_PRIVATE_FLAG) {
+    if (g && number == SYS_futex && arg[1] & FUTEX_PRIVATE_FLAG && !sys_is_filtered(g)) {
         struct syscall call = {number, {arg[0], arg[1], arg[2], arg[3], arg[4], arg[5]}};
         runtime_enter(g);
         long result = runtime_exit(g, sys_futex(g, &call));
@@ -67,6 +69,29 @@ EXPORT int signalfd(int fd, const sigset_t *set, int flags)
     if (result >= 0)
         signalfd_signals |= set->__val[0];
     return result;
+}
+
+static int note_line(int result, const int fds[2], struct syscall call)
+{
+    if (result == 0 && runtime_may_start())
+        line_remember(&call, fds);
+    return result;
+}
+
+EXPORT int pipe(int fds[2])
+{
+    return note_line(NEXT(pipe)(fds), fds, (struct syscall){.number = SYS_pipe});
+}
+
+EXPORT int pipe2(int fds[2], int flags)
+{
+    return note_line(NEXT(pipe2)(fds, flags), fds, (struct syscall){SYS_pipe2, {0, flags}});
+}
+
+EXPORT int socketpair(int domain, int type, int protocol, int fds[2])
+{
+    return note_line(NEXT(socketpair)(domain, type, protocol, fds), fds,
+                     (struct syscall){SYS_socketpair, {domain, type}});
 }
 
 /* ASan refuses to start unless it is the first library. We pass every call on to it. */

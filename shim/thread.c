@@ -74,7 +74,7 @@ EXPORT int pthread_cancel(pthread_t thread)
 EXPORT int sched_yield(void)
 {
     struct g *g = thread_slots.shim;
-    if (!g)
+    if (!g || sys_is_filtered(g))
         return NEXT(sched_yield)();
     runtime_enter(g);
     return (int)runtime_exit(g, sys_sched_yield(g, &(struct syscall){.number = SYS_sched_yield}));

@@ -48,7 +48,7 @@ EXPORT unsigned sleep(unsigned seconds)
 static NOINLINE int read_cpu_clock(clockid_t clock, struct timespec *time)
 {
     struct g *g = thread_slots.shim;
-    if (!g)
+    if (!g || sys_is_filtered(g))
         return NEXT(clock_gettime)(clock, time);
     runtime_enter(g);
     return (int)with_errno(

@@ -10,7 +10,7 @@
 
 .section .note.GNU-stack, "", @progbits
 
-/* Exports a function of two arguments that calls hook with them, and then jumps to what that
+/* Exports a function of up to three arguments that calls hook with them, and then jumps to what that
  * returns, leaving no trace on the stack. */
 #define EXPORT_WITH_HOOK(name, hook) \
 	.text; .globl name; .type name, @function; name: .cfi_startproc; \

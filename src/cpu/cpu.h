@@ -77,7 +77,6 @@ static ALWAYS_INLINE long cpu_syscall(long number, long a, long b, long c, long 
 
 /* Makes the call unless *state has CALL_ABORTED. Returns -ERESTARTNOINTR if it never began. */
 long cpu_blocking_syscall(const struct syscall *call, const _Atomic uint32_t *state);
-extern const char cpu_blocking_done[]; /* just after its instruction */
 /* From a handler: ends a cpu_blocking_syscall that has not begun or that would be restarted. */
 void cpu_abort_blocking_syscall(ucontext_t *context);
 

@@ -33,7 +33,7 @@ struct signal_frame {
     siginfo_t info;
 };
 
-extern const char cpu_blocking_check[], cpu_thread_begin[];
+extern const char cpu_blocking_check[], cpu_blocking_done[], cpu_thread_begin[];
 
 void cpu_thread_prepare(struct cpu_thread *thread, void *stack_top, void (*entry)(void *),
                         void *argument)

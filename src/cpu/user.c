@@ -5,8 +5,25 @@ struct user_access {
 };
 extern const struct user_access __start_user_accesses[], __stop_user_accesses[];
 
+static bool copy_many(void *to, const void *from, size_t bytes)
+{
+    __asm__ volatile goto(USER_ACCESS("rep movsb")
+                          : "+D"(to), "+S"(from), "+c"(bytes)
+                          :
+                          : "memory"
+                          : fault);
+    return true;
+fault:
+    return false;
+}
+
 bool user_copy(void *to, const void *from, size_t bytes)
 {
+    enum {
+        MANY = 256
+    };
+    if (bytes >= MANY)
+        return copy_many(to, from, bytes);
     size_t done = 0;
     for (uint64_t word; done + sizeof word <= bytes; done += sizeof word)
         if (!user_load64((const char *)from + done, &word) ||

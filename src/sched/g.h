@@ -133,7 +133,8 @@ struct g {
     _Atomic uint8_t pin_kind; /* written under the pin lock */
     uint8_t generation;
     uint32_t index;
-    uint32_t wakes; /* for getrusage: how often it has parked */
+    uint32_t wakes;              /* for getrusage: how often it has parked */
+    uint32_t wakes_at_last_gift; /* see sys/line.c */
 
     struct waiter lasting_waiter; /* stays queued while a signal handler runs */
     struct waiter waiter;
@@ -148,6 +149,7 @@ struct g {
     uint32_t *clear_tid; /* where it announces its exit */
     uint32_t *tid_word;  /* where libc keeps its tid */
     void *robust_list;
+    const struct filter *filter;        /* its newest for seccomp */
     struct stack_slot *stack;           /* if that came from the pool */
     struct stack_slot *unguarded_stack; /* that libc has just mapped for a new thread */
     uint64_t timer_slack;               /* 0: that of the Ms */
@@ -156,7 +158,6 @@ struct g {
     bool creating_thread;   /* inside pthread_create */
     bool has_libc_tls;
     bool has_own_files;
-    bool is_filtered; /* by seccomp */
     char name[G_NAME_BYTES];
 } CACHE_ALIGNED;
 

@@ -16,7 +16,7 @@ static RUN_STATE struct {
     struct lock lock; /* for adding a chunk */
     _Atomic(struct fd_record *) *chunks;
     _Atomic int limit;
-    _Atomic bool has_had_duplicates;
+    _Atomic bool has_had_duplicates, distrusts_numbers;
 } table;
 
 static long control(int operation, int fd, uint32_t events, int token)
@@ -68,6 +68,7 @@ int fd_record_limit(void)
 
 static void link_waiter(struct fd_record *record, struct fd_waiter *waiter)
 {
+    waiter->is_linked = true;
     waiter->previous = waiter->exclusive ? record->last : NULL;
     waiter->next = waiter->exclusive ? NULL : record->first;
     *(waiter->previous ? &waiter->previous->next : &record->first) = waiter;
@@ -116,41 +117,60 @@ static bool register_events(struct fd_record *record, int fd, uint32_t events)
     return result == 0;
 }
 
-bool fd_join(struct fd_waiter *waiter, uint32_t edges_before)
-{
-    struct fd_record *record = fd_record(waiter->fd);
-    if (!record)
-        return false;
-    lock_take(&record->lock, RANK_FD);
-    if (unlikely(record->closing))
-        record->registered = 0;
-    bool joined = register_events(record, waiter->fd, waiter->events | EPOLLHUP);
-    if (joined) {
-        link_waiter(record, waiter);
-        store_relaxed(&waiter->woken, load_relaxed(&record->edges) != edges_before);
-    }
-    lock_drop(&record->lock, RANK_FD);
-    return joined;
-}
-
-/* NULL if the waiter has lost its file. */
 static struct fd_record *lock_record_of(const struct fd_waiter *waiter)
 {
-    for (int fd; (fd = load_acquire(&waiter->fd)) >= 0;) {
+    for (;;) {
+        int fd = load_acquire(&waiter->fd);
         struct fd_record *record = fd_record_if_any(fd);
         lock_take(&record->lock, RANK_FD);
         if (likely(load_relaxed(&waiter->fd) == fd))
             return record;
         lock_drop(&record->lock, RANK_FD);
     }
-    return NULL;
+}
+
+void fd_hold(struct fd_waiter *waiter, struct fd_record *record)
+{
+    lock_take(&record->lock, RANK_FD);
+    link_waiter(record, waiter);
+    lock_drop(&record->lock, RANK_FD);
+}
+
+bool fd_join(struct fd_waiter *waiter, uint32_t events, bool exclusive, uint32_t edges_before)
+{
+    if (!fd_record(waiter->fd))
+        return false;
+    struct fd_record *record = lock_record_of(waiter);
+    if (unlikely(record->closing))
+        record->registered = 0;
+    bool joined =
+        netpoll_trusts_numbers() && register_events(record, waiter->fd, events | EPOLLHUP);
+    if (joined) {
+        if (waiter->is_linked)
+            unlink_waiter(record, waiter);
+        waiter->events = events;
+        waiter->exclusive = exclusive;
+        link_waiter(record, waiter);
+        store_relaxed(&waiter->woken,
+                      load_relaxed(&record->edges) != edges_before || waiter->was_moved);
+    }
+    lock_drop(&record->lock, RANK_FD);
+    return joined;
+}
+
+static void forget(struct fd_record *record)
+{
+    record->registered = 0;
+    record->has_had_exception = false;
+    record->facts = (struct fd_facts){0};
+    store_relaxed(&record->closes, load_relaxed(&record->closes) + 1);
+    store_relaxed(&record->generation, load_relaxed(&record->generation) + 1);
+    store_relaxed(&record->edges, load_relaxed(&record->edges) + 1);
 }
 
 int fd_begin_try(struct fd_waiter *waiter)
 {
     struct fd_record *record = lock_record_of(waiter);
-    if (!record)
-        return -1;
     int fd = load_relaxed(&waiter->fd);
     store_relaxed(&waiter->woken, false);
     store_relaxed(&waiter->trying, true);
@@ -161,16 +181,16 @@ int fd_begin_try(struct fd_waiter *waiter)
 void fd_leave(struct fd_waiter *waiter)
 {
     struct fd_record *record = lock_record_of(waiter);
-    if (!record)
-        return;
     unlink_waiter(record, waiter);
-    if (waiter->exclusive && !(waiter->previous && waiter->previous->exclusive &&
-                               waiter->previous->events == waiter->events))
-        wake_for(g_m(waiter->g), waiter->next, waiter->events); /* it may have left some over */
+    waiter->is_linked = false;
+    if (waiter->exclusive && (waiter->has_taken || load_relaxed(&waiter->woken)) &&
+        !(waiter->previous && waiter->previous->exclusive &&
+          waiter->previous->events == waiter->events))
+        wake_for(g_m(waiter->g), waiter->next, waiter->events);
     if (unlikely(record->is_duplicate) && !record->first) {
         control(EPOLL_CTL_DEL, waiter->fd, 0, 0);
         record->is_duplicate = false;
-        record->registered = 0;
+        forget(record);
         os_call(SYS_close, waiter->fd);
     }
     lock_drop(&record->lock, RANK_FD);
@@ -178,56 +198,51 @@ void fd_leave(struct fd_waiter *waiter)
 
 /* ---- Closing ---- */
 
-/* Moves the waiters to a duplicate. If none can be had, their calls fail with EBADF. */
-static NOINLINE void move_waiters(struct m *m, int fd, struct fd_record *record)
+/* Moves the waiters to a duplicate. Returns false if none can be had. */
+static NOINLINE bool move_waiters(int fd, struct fd_record *record)
 {
     int duplicate = os_duplicate_high(fd);
     if (duplicate < 0)
         duplicate = os_duplicate_past_limit(fd);
     struct fd_record *home = fd_record(duplicate);
-    if (home) {
-        lock_take(&home->lock, RANK_FD_SECOND);
-        table.has_had_duplicates = true;
-        home->is_duplicate = true;
-        home->registered = 0;
-        register_events(home, duplicate, record->registered);
-    } else if (duplicate >= 0) {
-        os_call(SYS_close, duplicate);
+    table.has_had_duplicates = true;
+    if (!home) {
+        if (duplicate >= 0)
+            os_call(SYS_close, duplicate);
+        return false;
     }
+    lock_take(&home->lock, RANK_FD_SECOND);
+    home->is_duplicate = true;
+    home->registered = 0;
+    register_events(home, duplicate, record->registered);
     control(EPOLL_CTL_DEL, fd, 0, 0);
     uint64_t give_up_at = os_now() + LONGEST_TRY;
     for (struct fd_waiter *waiter; (waiter = record->first);) {
         for (unsigned round = 0; load_acquire(&waiter->trying) && os_now() < give_up_at; round++)
             os_back_off(round);
         unlink_waiter(record, waiter);
-        if (home)
-            link_waiter(home, waiter);
-        else
-            wake(m, waiter);
-        store_release(&waiter->fd, home ? duplicate : -1);
+        link_waiter(home, waiter);
+        waiter->was_moved = true;
+        store_release(&waiter->fd, duplicate);
     }
-    if (home)
-        lock_drop(&home->lock, RANK_FD_SECOND);
+    lock_drop(&home->lock, RANK_FD_SECOND);
+    return true;
 }
 
-static void forget(struct fd_record *record)
-{
-    record->registered = 0;
-    record->has_had_exception = false;
-    record->facts = (struct fd_facts){0};
-    store_relaxed(&record->generation, load_relaxed(&record->generation) + 1);
-    store_relaxed(&record->edges, load_relaxed(&record->edges) + 1);
-}
-
-void fd_begin_close(struct m *m, int fd, struct fd_record *record)
+bool fd_begin_close(int fd, struct fd_record *record, bool may_wait)
 {
     lock_take(&record->lock, RANK_FD);
-    if (unlikely(record->first))
-        move_waiters(m, fd, record);
-    record->is_duplicate = false;
-    record->closing++;
-    forget(record);
+    bool is_free = likely(!record->first) || move_waiters(fd, record);
+    if (is_free) {
+        record->is_duplicate = false;
+        record->closing++;
+        forget(record);
+    } else if (may_wait) {
+        record->is_duplicate = true;
+        os_call(SYS_fcntl, fd, F_SETFD, FD_CLOEXEC);
+    }
     lock_drop(&record->lock, RANK_FD);
+    return is_free;
 }
 
 void fd_end_close(struct m *m, struct fd_record *record)
@@ -241,6 +256,26 @@ void fd_end_close(struct m *m, struct fd_record *record)
         wake(m, waiter);
     }
     lock_drop(&record->lock, RANK_FD);
+}
+
+bool netpoll_trusts_numbers(void)
+{
+    return likely(!load_relaxed(&table.distrusts_numbers));
+}
+
+void netpoll_distrust_numbers(struct m *m)
+{
+    table.distrusts_numbers = true;
+    for (int fd = 0; fd < table.limit; fd++) {
+        struct fd_record *record = fd_record_if_any(fd);
+        if (!record)
+            continue;
+        lock_take(&record->lock, RANK_FD);
+        /* Those that cannot be moved are woken, to make their calls in the kernel. */
+        if (record->first && !record->is_duplicate && !move_waiters(fd, record))
+            wake_for(m, record->first, EPOLLERR);
+        lock_drop(&record->lock, RANK_FD);
+    }
 }
 
 void fd_close_duplicates(void)

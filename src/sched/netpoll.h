@@ -20,8 +20,18 @@ struct fd_waiter {
     bool exclusive;    /* it consumes what it waits for, so an edge wakes only the first such */
     uint32_t reported; /* the events of an edge that is known to be later than `since` */
     uint64_t since;    /* in cycles; 0 if nobody wants `reported` */
+    bool is_linked, was_moved;
+    bool has_taken; /* its last try was served, and may have left some for the next */
     _Atomic bool woken;
     _Atomic bool trying; /* in a call on `fd`, which must stay open until that is over */
+};
+
+/* Where the program has mapped an io_uring's submissions (sys/uring.c). */
+struct ring_facts {
+    const char *queue;
+    const struct io_uring_sqe *entries;
+    uint32_t tail_offset, array_offset, inspected;
+    uint16_t count, stride;
 };
 
 /* What the system call layer remembers of an open file (sys/fd.c). Zero is "nothing". */
@@ -34,22 +44,32 @@ struct fd_facts {
     int8_t streak;          /* transfers on a pipe that did not have to wait */
     uint32_t credit;        /* bytes that a pipe is expected to move without blocking */
     uint32_t private_epoch; /* no other descriptor refers to the file while this is current */
-    int32_t named_tid;
-    uint64_t timeout[2];
+    bool reader_is_near;    /* these four are for sys/line.c */
+    uint32_t served_at;     /* 1 + the edges before the last read, if a writer served that */
+    uint32_t empty_after;   /* 1 + the writes through the kernel that are known to have been read */
+    uintptr_t lines[2];
+    union {
+        uint64_t timeout[2];
+        int32_t named_tid;
+        struct ring_facts ring;
+    };
 };
 
-/* The lock guards all but `edges`; `facts` may be read without it. */
+/* The lock guards all but the counts; `facts` may be read, and its hints written, without it. */
 struct fd_record {
     struct lock lock;
     _Atomic uint32_t edges;
     struct fd_waiter *first, *last; /* the exclusive ones come last */
     uint32_t registered;            /* events that epoll reports */
-    _Atomic uint32_t generation;    /* counts closes */
-    uint16_t closing;               /* while not 0, nothing is remembered */
-    bool is_duplicate;              /* ours: it keeps the file open for its waiters */
+    _Atomic uint32_t generation;    /* counts changes to the facts */
+    _Atomic uint32_t closes;
+    uint16_t closing;       /* while not 0, nothing is remembered */
+    bool is_duplicate;      /* ours: it keeps the file open for its waiters */
     bool has_had_exception; /* an error, a hang-up or urgent data, which may still be there */
+    _Atomic uint32_t writes_begun, writes_ended; /* through the kernel, on a line */
     struct fd_facts facts;
 } CACHE_ALIGNED;
+_Static_assert(sizeof(struct fd_record) <= 128, "two cache lines");
 
 bool netpoll_init(void);
 /* NULL if the number is out of range or memory is short. */
@@ -59,19 +79,29 @@ struct fd_record *fd_record_if_any(int fd);
 /* One more than the highest number that may have a record. */
 int fd_record_limit(void);
 
-/* Returns false if the descriptor cannot be polled. */
-bool fd_join(struct fd_waiter *waiter, uint32_t edges_before);
+/* Keeps the open file for a call that is made in steps, without waiting for anything yet. */
+void fd_hold(struct fd_waiter *waiter, struct fd_record *record);
+/* The waiter may hold the file already. Returns false if the descriptor cannot be polled. */
+bool fd_join(struct fd_waiter *waiter, uint32_t events, bool exclusive, uint32_t edges_before);
+/* Ends either of those. */
 void fd_leave(struct fd_waiter *waiter);
 /* Brackets another try of the call. Returns the descriptor to use. */
 int fd_begin_try(struct fd_waiter *waiter);
-static inline void fd_end_try(struct fd_waiter *waiter)
+static inline void fd_end_try(struct fd_waiter *waiter, bool has_taken)
 {
+    waiter->has_taken = has_taken;
     store_release(&waiter->trying, false);
 }
 
-/* Brackets a call that closes or replaces the descriptor. Its waiters keep the open file. */
-void fd_begin_close(struct m *m, int fd, struct fd_record *record);
+/* Brackets a call that closes or replaces the descriptor. Its waiters keep the open file under
+ * another number. If there is none to be had the call must not be made, and this returns false;
+ * with `may_wait`, the last of them to leave will then close it. */
+bool fd_begin_close(int fd, struct fd_record *record, bool may_wait);
 void fd_end_close(struct m *m, struct fd_record *record);
+
+/* For when descriptors may come and go unseen. Waiters keep their files, and nobody joins again. */
+void netpoll_distrust_numbers(struct m *m);
+bool netpoll_trusts_numbers(void);
 
 /* For a forked child, in which nobody waits. */
 void fd_close_duplicates(void);

@@ -231,6 +231,18 @@ bool g_yield(struct g *g)
     return true;
 }
 
+void g_yield_to_next(struct g *g)
+{
+    struct m *m = g_m(g);
+    struct g *next = runq_get_next(&m->p->runq);
+    if (!next)
+        return;
+    uint64_t now = burst_end_time(m->p, g);
+    end_burst(m, g, now);
+    enqueue(m, g, true);
+    run_next(m, g, next, now);
+}
+
 void g_preempt(struct g *g)
 {
     struct m *m = g_m(g);

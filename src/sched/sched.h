@@ -131,6 +131,8 @@ void g_park(struct g *g, enum wait_reason reason, uintptr_t object);
 bool g_park_until(struct g *g, enum wait_reason reason, uintptr_t object, uint64_t deadline);
 /* Lets other Gs run. Returns false if there were none. */
 bool g_yield(struct g *g);
+/* Lets the G that it has just readied run, and goes on as soon as that one parks. */
+void g_yield_to_next(struct g *g);
 void g_preempt(struct g *g);
 /* Ends the G, which must be inside the door. */
 _Noreturn void g_exit(struct g *g);

@@ -106,9 +106,9 @@ void actions_hide_ignores(void)
         install_ours(signal);
 }
 
-bool signal_is_handled(int signal)
+uint64_t signals_handled(void)
 {
-    return actions.handled & SIGNAL_BIT(signal);
+    return actions.handled;
 }
 
 static bool is_discarded(int signal)

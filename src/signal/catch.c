@@ -46,7 +46,7 @@ static void catch_syscall(struct m *m, struct g *g, ucontext_t *context)
 static void raise_at_door(struct g *g, const siginfo_t *info)
 {
     if (!g->frame) {
-        route_later(g->tid, info);
+        mailbox_post(g->tid, info);
         return;
     }
     g->frame->raised = *info;
@@ -91,9 +91,9 @@ static void catch_sent(struct m *m, const siginfo_t *info, ucontext_t *context)
         raise_at_door(running, info);
         cpu_abort_blocking_syscall(context);
     } else if (pinned && pinned->signals.aimed & bit) {
-        route_later(pinned->tid, info);
+        mailbox_post(pinned->tid, info);
     } else {
-        route_later(m == sched.sysmon && info->si_code == SI_TKILL ? os_pid : 0, info);
+        mailbox_post(m == sched.sysmon && info->si_code == SI_TKILL ? os_pid : 0, info);
     }
 }
 

@@ -45,10 +45,14 @@ void signal_withdraw_slowly(struct g *g, const struct presentation *shown)
     os_call(SYS_tgkill, os_pid, g_m(g)->tid, KICK_SIGNAL); /* stands for any that were held off */
 }
 
+void signal_give_news(struct m *m, struct g *g)
+{
+    g->signals.has_news = true;
+    g_ready(m, g, false);
+}
+
 void signal_announce(struct m *m, struct g *g, uint64_t set)
 {
-    if (set & hidden_from_signalfd(g)) {
-        g->signals.has_news = true;
-        g_ready(m, g, false);
-    }
+    if (set & hidden_from_signalfd(g))
+        signal_give_news(m, g);
 }

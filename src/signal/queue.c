@@ -14,11 +14,21 @@ struct queued_signal {
 static RUN_STATE struct pool nodes;
 static RUN_STATE _Atomic uint64_t queued_count;
 
+bool queue_init(void)
+{
+    void *node = pool_take(&nodes, sizeof(struct queued_signal));
+    if (node)
+        pool_give(&nodes, node);
+    return node;
+}
+
 static bool is_over_limit(const siginfo_t *info)
 {
     struct rlimit limit = {0};
-    return info->si_signo >= FIRST_REALTIME_SIGNAL && info->si_code != SI_USER &&
-           os_call(SYS_getrlimit, RLIMIT_SIGPENDING, &limit) == 0 && queued_count >= limit.rlim_cur;
+    /* The kernel has already accepted those that it sent itself. */
+    return info->si_signo >= FIRST_REALTIME_SIGNAL && info->si_code < 0 &&
+           info->si_code != SI_TIMER && os_call(SYS_getrlimit, RLIMIT_SIGPENDING, &limit) == 0 &&
+           queued_count >= limit.rlim_cur;
 }
 
 /* A second instance merges with the first, unless it is real-time or comes from a timer. */

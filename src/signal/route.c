@@ -10,13 +10,7 @@
 #include <fcntl.h>
 
 enum {
-    MAILBOX_SLOTS = 1024,
     ROUTED_AT_ONCE = 256
-};
-enum slot_state {
-    SLOT_FREE,
-    SLOT_FILLING,
-    SLOT_FULL
 };
 
 RUN_STATE struct signal_queue process_signals;
@@ -24,12 +18,6 @@ RUN_STATE struct signal_queue process_signals;
 static RUN_STATE struct {
     struct lock lock;
     _Atomic uint64_t stalled; /* written under the lock */
-    _Atomic uint32_t letters;
-    struct letter {
-        _Atomic uint32_t state;
-        int32_t tid;
-        siginfo_t info;
-    } mailbox[MAILBOX_SLOTS];
 } router;
 
 static long set_watched(int fd)
@@ -40,23 +28,7 @@ static long set_watched(int fd)
 
 bool route_init(void)
 {
-    return os_own(OWN_SIGNALS, set_watched(-1));
-}
-
-void route_later(int32_t tid, const siginfo_t *info)
-{
-    for (struct letter *letter = router.mailbox; letter < router.mailbox + MAILBOX_SLOTS;
-         letter++) {
-        uint32_t expected = SLOT_FREE;
-        if (atomic_compare_exchange_strong(&letter->state, &expected, SLOT_FILLING)) {
-            letter->tid = tid;
-            letter->info = *info;
-            letter->state = SLOT_FULL;
-            router.letters++;
-            break;
-        }
-    }
-    sysmon_report_signals();
+    return queue_init() && os_own(OWN_SIGNALS, set_watched(-1));
 }
 
 static void hold_for_process(struct m *m, const siginfo_t *info)
@@ -68,22 +40,14 @@ static void hold_for_process(struct m *m, const siginfo_t *info)
             signal_announce(m, g, SIGNAL_BIT(info->si_signo));
 }
 
-static void open_mailbox(struct m *m)
+static void forward_letter(struct m *m, int32_t tid, const siginfo_t *info)
 {
-    for (size_t i = 0; i < MAILBOX_SLOTS && router.letters; i++) {
-        struct letter *letter = &router.mailbox[i];
-        if (letter->state != SLOT_FULL)
-            continue;
-        struct g *target = g_find(letter->tid);
-        if (target)
-            signal_send(m, target, letter->tid, &letter->info, false);
-        else if (!letter->tid && SIGNAL_BIT(letter->info.si_signo) & CAUGHT_SIGNALS)
-            hold_for_process(m, &letter->info);
-        else if (!letter->tid)
-            kernel_send_to_process(&letter->info);
-        letter->state = SLOT_FREE;
-        router.letters--;
-    }
+    struct g *target = g_find(tid);
+    if (target)
+        signal_send(m, target, tid, info, false);
+    else if (!tid &&
+             (SIGNAL_BIT(info->si_signo) & CAUGHT_SIGNALS || kernel_send_to_process(info) != 0))
+        hold_for_process(m, info);
 }
 
 bool route_take(uint64_t set, siginfo_t *info)
@@ -94,10 +58,8 @@ bool route_take(uint64_t set, siginfo_t *info)
 
 void route_give_back(const siginfo_t *info)
 {
-    if (SIGNAL_BIT(info->si_signo) & CAUGHT_SIGNALS)
-        route_later(0, info);
-    else
-        kernel_send_to_process(info);
+    if (SIGNAL_BIT(info->si_signo) & CAUGHT_SIGNALS || kernel_send_to_process(info) != 0)
+        mailbox_post(0, info);
 }
 
 static bool takes(const struct g *g, uint64_t bit)
@@ -157,7 +119,7 @@ void route_signals(struct m *m)
     int signal;
     const struct g *pinned_g = m->pinned_g;
     lock_take(&router.lock, RANK_SIGNAL_ROUTE);
-    open_mailbox(m);
+    mailbox_open(m, forward_letter);
     uint64_t stalled = router.stalled;
     uint64_t pending = kernel_pending() & ~(pinned_g ? pinned_g->signals.aimed : 0);
     FOR_EACH_SIGNAL (signal, pending | process_signals.set)
@@ -165,6 +127,13 @@ void route_signals(struct m *m)
     if (router.stalled != stalled)
         set_watched(os_own_fds[OWN_SIGNALS]);
     lock_drop(&router.lock, RANK_SIGNAL_ROUTE);
+}
+
+NOINLINE void route_catch_up(struct g *g, uint64_t set)
+{
+    /* A router that has taken the signal from the kernel holds the lock until the G has it. */
+    if (kernel_pending() & set || atomic_load(&router.lock.held))
+        route_signals(g_m(g));
 }
 
 uint64_t route_stalled(uint64_t set)

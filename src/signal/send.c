@@ -131,6 +131,7 @@ uint64_t signal_hand_to_kernel(struct g *g)
 void signal_thread_exit(struct g *g)
 {
     store_relaxed(&g->signals.mask, ~UNBLOCKABLE_SIGNALS);
+    store_relaxed(&g->signals.refused, g == all_gs.main ? ~UNBLOCKABLE_SIGNALS : 0);
     store_relaxed(&g->signals.aimed, 0);
     if (unlikely(g->signals.pending.set)) {
         give_back_shared(g, ~UINT64_C(0));

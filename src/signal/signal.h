@@ -22,6 +22,7 @@ enum {
      SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 /* The Ms never block these, and the kernel's handler for them is always ours. */
 #define CAUGHT_SIGNALS (FAULT_SIGNALS | SIGNAL_BIT(KICK_SIGNAL))
+#define LIBC_SIGNALS (SIGNAL_BIT(CANCEL_SIGNAL) | SIGNAL_BIT(SETXID_SIGNAL))
 #define TERMINAL_SIGNALS (SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
 
 static inline int lowest_signal(uint64_t set)
@@ -71,7 +72,13 @@ void actions_hide_ignores(void);
 long action_exchange(struct m *m, int signal, const struct action *wanted, struct action *old);
 /* The action for one delivery: SA_RESETHAND takes effect. */
 struct action action_take(int signal);
-bool signal_is_handled(int signal);
+uint64_t signals_handled(void);
+
+static inline bool signal_is_handled(int signal)
+{
+    return signals_handled() & SIGNAL_BIT(signal);
+}
+
 /* Does what a signal without a handler does: nothing, stop the process, or end it. */
 void signal_act_by_default(const siginfo_t *info);
 /* Arranges for the signal to end the process as soon as this M has it unblocked. */
@@ -79,6 +86,8 @@ void signal_make_fatal(const siginfo_t *info);
 
 /* ---- Queues (queue.c) ---- */
 
+/* Sets memory aside, so that signals can be sent when it has run out. */
+bool queue_init(void);
 /* Returns 0 or -EAGAIN. `shared` marks a signal that was sent to the process. */
 long queue_push(struct signal_queue *queue, const siginfo_t *info, bool shared);
 /* Takes the most urgent signal of the set, with `only_shared` among the shared ones. */
@@ -116,14 +125,32 @@ extern struct signal_queue process_signals; /* caught ones that no G takes yet *
 
 bool route_init(void);
 void route_signals(struct m *m);
-/* From a handler: leaves a signal for sysmon to send to this tid, or with 0 to the process. */
-void route_later(int32_t tid, const siginfo_t *info);
 bool route_take(uint64_t set, siginfo_t *info);
 void route_give_back(const siginfo_t *info);
 /* Those of the set that may be pending for want of a taker. */
 uint64_t route_stalled(uint64_t set);
 /* Has the router look at these signals again. */
 void route_watch_again(uint64_t set);
+void route_catch_up(struct g *g, uint64_t set);
+
+/* For the end of a call that may have heard from another process. A signal which that one sent
+ * first must reach its handler first, if this is the thread that the kernel would have chosen. */
+static inline void signal_catch_up(struct g *g)
+{
+    uint64_t set =
+        signals_handled() & ~(load_relaxed(&g->signals.mask) | CAUGHT_SIGNALS | LIBC_SIGNALS);
+    if (set && g != all_gs.main)
+        set &= load_relaxed(&all_gs.main->signals.refused);
+    if (unlikely(set))
+        route_catch_up(g, set);
+}
+
+/* ---- From a handler to the router (mailbox.c) ---- */
+
+/* Leaves a signal for sysmon to send to this tid, or with 0 to the process. */
+void mailbox_post(int32_t tid, const siginfo_t *info);
+/* Takes what has been left, oldest first. */
+void mailbox_open(struct m *m, void (*take)(struct m *m, int32_t tid, const siginfo_t *info));
 
 /* ---- Caught signals and signalfd (present.c) ---- */
 
@@ -135,6 +162,8 @@ struct presentation signal_present_slowly(struct g *g);
 void signal_withdraw_slowly(struct g *g, const struct presentation *shown);
 /* Has a G that waits on descriptors try again, if a signalfd may show it one of these signals. */
 void signal_announce(struct m *m, struct g *g, uint64_t set);
+/* The same, whatever the signal. */
+void signal_give_news(struct m *m, struct g *g);
 
 /* These two bracket a call that cannot block and may read or poll a signalfd. */
 static inline struct presentation signal_present(struct g *g)

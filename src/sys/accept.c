@@ -11,7 +11,7 @@ static long try_accept(struct g *g, int fd, void *context)
     struct syscall call = *(const struct syscall *)context;
     struct pollfd entry = {fd, POLLIN, 0};
     call.arg[0] = fd;
-    return fd < 0 || os_call(SYS_poll, &entry, 1, 0) > 0 ? g_call(g, &call) : -EAGAIN;
+    return os_call(SYS_poll, &entry, 1, 0) > 0 ? g_call(g, &call) : -EAGAIN;
 }
 
 static bool is_listening(int fd)
@@ -28,7 +28,9 @@ static long accept_by_parking(struct g *g, const struct syscall *call, struct fd
     struct fd_mode mode = fd_mode(fd, record, READING);
     if (mode.nonblocking)
         return g_call(g, call);
-    struct fd_wait wait = {fd, EPOLLIN, record->edges, deadline_after(mode.timeout)};
+    struct fd_waiter waiter = {.g = g, .fd = fd};
+    struct fd_wait wait = {&waiter, EPOLLIN, record->edges, deadline_after(mode.timeout),
+                           NULL,    false};
     long result = try_accept(g, fd, (void *)call);
     if (result == -EAGAIN)
         result =
@@ -39,13 +41,14 @@ static long accept_by_parking(struct g *g, const struct syscall *call, struct fd
 long sys_accept(struct g *g, const struct syscall *call)
 {
     int fd = (int)call->arg[0];
-    struct fd_record *record = sys_needs_original_calls(g) ? NULL : fd_record(fd);
+    struct fd_record *record = fd_may_park(g) ? fd_record(fd) : NULL;
     long result = record && fd_kind(fd, record) == FD_SOCKET ? accept_by_parking(g, call, record)
                                                              : CANNOT_PARK;
     if (result == CANNOT_PARK)
         result = g_blocking_call(g, call);
-    if (!g->has_own_files)
-        fd_note_created(result, record && record->facts.kind == FD_OTHER ? FD_OTHER : FD_SOCKET,
-                        call->number == SYS_accept4 && call->arg[3] & SOCK_NONBLOCK);
+    signal_catch_up(g);
+    fd_note_facts(g, result,
+                  fd_new_facts(record && record->facts.kind == FD_OTHER ? FD_OTHER : FD_SOCKET,
+                               call->number == SYS_accept4 && call->arg[3] & SOCK_NONBLOCK));
     return result;
 }

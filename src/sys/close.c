@@ -25,8 +25,9 @@ bool fd_is_ours(int fd)
 static long close_with(struct g *g, int fd, const struct syscall *call)
 {
     struct fd_record *record = g->has_own_files ? NULL : fd_record(fd);
-    if (record)
-        fd_begin_close(g_m(g), fd, record);
+    bool only_closes = call->number == SYS_close;
+    if (record && !fd_begin_close(fd, record, only_closes))
+        return only_closes ? 0 : -EMFILE;
     long result = g_call(g, call);
     if (record)
         fd_end_close(g_m(g), record);

@@ -2,8 +2,6 @@
 #include "signal/signal.h"
 #include "sys/sys.h"
 
-RUN_STATE _Atomic bool sys_filtered;
-
 long sys_direct(struct g *g, const struct syscall *call)
 {
     (void)g;
@@ -20,18 +18,24 @@ static NOINLINE void attend(struct g *g, long number)
     signal_deliver(g, number);
 }
 
+static ALWAYS_INLINE long dispatch(struct g *g, const struct syscall *call)
+{
+    long verdict;
+    if (sys_is_filtered(g) && sys_filter_refuses(g, call, &verdict))
+        return verdict;
+    /* A call that the table does not know may change the thread. */
+    syscall_handler *handler = sys_handler(call->number);
+    return (likely(handler) ? handler : sys_pins)(g, call);
+}
+
 KEEP void door_syscall(struct cpu_thread *thread, struct cpu_frame *frame)
 {
     struct g *g = g_of(thread);
     struct syscall call = cpu_syscall_in(frame->regs);
     m_claim_frame(g_m(g), g, frame);
 
-    /* A call that the table does not know may change the thread. */
-    syscall_handler *handler = sys_handler(call.number);
     long number = call.number == NR_attend ? CALL_FROM_SHIM : call.number;
-    long result = likely(handler)            ? handler(g, &call)
-                  : number == CALL_FROM_SHIM ? call.arg[0]
-                                             : sys_pins(g, &call);
+    long result = unlikely(call.number == NR_attend) ? call.arg[0] : dispatch(g, &call);
     if (likely(result != RESULT_IN_FRAME))
         cpu_set_result(frame->regs, result);
     else

@@ -2,13 +2,16 @@
 #include "sys/fd.h"
 
 #include "signal/signal.h"
+#include "sys/line.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static RUN_STATE _Atomic uint32_t sharings;
+static RUN_STATE _Atomic bool has_unseen_writes;
 
 static uint32_t current_epoch(void)
 {
@@ -18,6 +21,22 @@ static uint32_t current_epoch(void)
 void fd_note_sharing(void)
 {
     sharings++;
+}
+
+void fd_note_unseen_writes(void)
+{
+    if (!has_unseen_writes)
+        has_unseen_writes = true;
+}
+
+bool fd_is_private(const struct fd_record *record)
+{
+    return record->facts.private_epoch == current_epoch();
+}
+
+bool fd_writes_are_seen(const struct fd_record *record)
+{
+    return fd_is_private(record) && !load_relaxed(&has_unseen_writes);
 }
 
 /* Locks the record if what was learned since `generation` may still be stored in it. */
@@ -30,13 +49,10 @@ static bool begin_update(struct fd_record *record, uint32_t generation)
     return false;
 }
 
-static enum fd_kind ask_kind(int fd)
+static enum fd_kind kind_of(int fd, mode_t mode)
 {
-    struct stat status = {0};
     char settings[64];
-    if (os_call(SYS_fstat, fd, &status) != 0)
-        return FD_UNKNOWN;
-    switch (status.st_mode & S_IFMT) {
+    switch (mode & S_IFMT) {
     case S_IFSOCK:
         return FD_SOCKET;
     case S_IFIFO:
@@ -52,9 +68,20 @@ static enum fd_kind ask_kind(int fd)
 NOINLINE enum fd_kind fd_learn_kind(int fd, struct fd_record *record)
 {
     uint32_t generation = record->generation;
-    enum fd_kind kind = ask_kind(fd);
+    struct stat status = {0};
+    uintptr_t lines[2] = {0};
+    if (os_call(SYS_fstat, fd, &status) != 0)
+        return FD_UNKNOWN;
+    enum fd_kind kind = kind_of(fd, status.st_mode);
+    bool is_line = (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) &&
+                   line_recall(fd, status.st_ino, lines);
+    /* It may be a private pipe of ours, opened again through /proc. */
+    if (S_ISFIFO(status.st_mode) && !is_line && (fd > STDERR_FILENO || generation))
+        fd_note_sharing();
     if (begin_update(record, generation)) {
         record->facts.kind = kind;
+        record->facts.lines[READING] = lines[READING];
+        record->facts.lines[WRITING] = lines[WRITING];
         lock_drop(&record->lock, RANK_FD);
     }
     return kind;
@@ -74,7 +101,7 @@ struct fd_mode fd_mode(int fd, struct fd_record *record, enum direction directio
 {
     struct fd_facts *facts = &record->facts;
     uint32_t generation = record->generation;
-    bool is_private = facts->private_epoch == current_epoch();
+    bool is_private = fd_is_private(record);
     bool knows_mode = is_private && facts->knows_mode;
     bool knows_timeout = is_private && facts->knows_timeout[direction];
     atomic_thread_fence(
@@ -96,9 +123,9 @@ struct fd_mode fd_mode(int fd, struct fd_record *record, enum direction directio
     return mode;
 }
 
-static void note_facts(long fd, struct fd_facts facts)
+void fd_note_facts(const struct g *g, long fd, struct fd_facts facts)
 {
-    struct fd_record *record = fd >= 0 ? fd_record((int)fd) : NULL;
+    struct fd_record *record = fd >= 0 && !g->has_own_files ? fd_record((int)fd) : NULL;
     if (record && begin_update(record, record->generation)) {
         record->facts = facts;
         record->registered = 0;
@@ -106,23 +133,19 @@ static void note_facts(long fd, struct fd_facts facts)
     }
 }
 
-void fd_note_created(long fd, enum fd_kind kind, bool nonblocking)
+struct fd_facts fd_new_facts(enum fd_kind kind, bool nonblocking)
 {
-    note_facts(fd, (struct fd_facts){.kind = kind,
-                                     .knows_mode = true,
-                                     .nonblocking = nonblocking,
-                                     .private_epoch = current_epoch()});
-}
-
-void fd_note_proc_file(long fd, enum fd_kind kind, int32_t tid)
-{
-    note_facts(fd, (struct fd_facts){.kind = kind, .named_tid = tid});
+    return (struct fd_facts){.kind = kind,
+                             .knows_mode = true,
+                             .nonblocking = nonblocking,
+                             .private_epoch = current_epoch()};
 }
 
 enum change {
     MODE_CHANGED,
     TIMEOUT_CHANGED,
     DUPLICATED,
+    NO_LONGER_A_LINE,
     CANNOT_BE_EMULATED
 };
 
@@ -141,6 +164,8 @@ static long note_change(int fd, enum change change, long result)
         facts->knows_timeout[READING] = facts->knows_timeout[WRITING] = false;
     else if (change == DUPLICATED)
         facts->private_epoch = 0;
+    else if (change == NO_LONGER_A_LINE)
+        facts->lines[READING] = facts->lines[WRITING] = 0;
     else
         facts->kind = FD_OTHER;
     lock_drop(&record->lock, RANK_FD);
@@ -152,25 +177,34 @@ long fd_note_duplicated(int fd, long result)
     return note_change(fd, DUPLICATED, result);
 }
 
+void fd_note_bypass(const struct g *g, int fd)
+{
+    struct fd_record *record = fd_record_for(g, fd);
+    if (record && fd_kind(fd, record) != FD_FILE &&
+        (record->facts.lines[READING] || record->facts.lines[WRITING]))
+        note_change(fd, NO_LONGER_A_LINE, 0);
+}
+
 long sys_socket(struct g *g, const struct syscall *call)
 {
     long fd = g_call(g, call);
-    if (!g->has_own_files)
-        fd_note_created(fd, FD_SOCKET, call->arg[1] & SOCK_NONBLOCK);
+    fd_note_facts(g, fd, fd_new_facts(FD_SOCKET, call->arg[1] & SOCK_NONBLOCK));
     return fd;
 }
 
-long sys_pipe(struct g *g, const struct syscall *call)
+long sys_shutdown(struct g *g, const struct syscall *call)
 {
-    bool is_socket = call->number == SYS_socketpair;
-    int fds[2];
-    long result = g_call(g, call);
-    if (result == 0 && !g->has_own_files &&
-        user_copy(fds, (void *)call->arg[is_socket ? 3 : 0], sizeof fds))
-        for (size_t i = 0; i < COUNT_OF(fds); i++)
-            fd_note_created(fds[i], is_socket ? FD_SOCKET : FD_NOWAIT,
-                            call->number != SYS_pipe && call->arg[1] & O_NONBLOCK);
-    return result;
+    fd_note_bypass(g, (int)call->arg[0]);
+    return g_call(g, call);
+}
+
+long sys_takes_file(struct g *g, const struct syscall *call)
+{
+    if (call->number == SYS_io_submit)
+        fd_note_unseen_writes();
+    else
+        fd_note_sharing();
+    return g_call(g, call);
 }
 
 long sys_setsockopt(struct g *g, const struct syscall *call)
@@ -229,6 +263,8 @@ long sys_fcntl(struct g *g, const struct syscall *call)
     case F_GETFL:
         return os_forward(call);
     case F_SETFL:
+        if (call->arg[2] & (O_ASYNC | O_DIRECT))
+            note_change(fd, NO_LONGER_A_LINE, 0);
         return note_change(fd, MODE_CHANGED, os_forward(call));
     case F_DUPFD:
     case F_DUPFD_CLOEXEC:
@@ -248,23 +284,9 @@ long sys_ioctl(struct g *g, const struct syscall *call)
     uint32_t request = (uint32_t)call->arg[1];
     if (request == FIONBIO)
         return note_change(fd, MODE_CHANGED, os_forward(call));
+    if (request == FIOASYNC)
+        return note_change(fd, NO_LONGER_A_LINE, os_forward(call));
     if (request == FIONREAD || _IOC_TYPE(request) != 'T')
         return g_call(g, call);
     return sys_terminal_call(g, call);
-}
-
-long sys_io_uring(struct g *g, const struct syscall *call)
-{
-    /* Rings that belong to one kernel thread. The flags follow two counts in the parameters. */
-    enum {
-        SINGLE_ISSUER = 1 << 12,
-        REGISTERED_FD_ONLY = 1 << 15,
-        REGISTER_RING_FDS = 20
-    };
-    uint32_t flags;
-    bool is_personal = call->number == SYS_io_uring_setup
-                           ? user_load32((uint32_t *)call->arg[1] + 2, &flags) &&
-                                 flags & (SINGLE_ISSUER | REGISTERED_FD_ONLY)
-                           : (uint8_t)call->arg[1] == REGISTER_RING_FDS;
-    return is_personal ? sys_pins_alone(g, call) : g_call(g, call);
 }

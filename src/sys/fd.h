@@ -15,6 +15,7 @@ enum fd_kind {
     FD_FILE,
     FD_TERMINAL,
     FD_OTHER,       /* a device, or anything else that must be handed off */
+    FD_RING,        /* an io_uring */
     FD_THREAD_NAME, /* stands for /proc/self/task/TID/comm */
     FD_FD_LIST,     /* /proc/self/fd */
     FD_TASK_LIST,   /* /proc/self/task */
@@ -30,6 +31,15 @@ struct fd_mode {
     uint64_t timeout; /* NEVER if there is none */
 };
 
+/* The kernel moves no more in one call. */
+#define MAX_TRANSFER ((size_t)0x7ffff000)
+
+/* NULL if the G's numbers may mean other files than the records do. */
+static inline struct fd_record *fd_record_for(const struct g *g, int fd)
+{
+    return likely(!g->has_own_files && netpoll_trusts_numbers()) ? fd_record(fd) : NULL;
+}
+
 enum fd_kind fd_learn_kind(int fd, struct fd_record *record);
 
 static inline enum fd_kind fd_kind(int fd, struct fd_record *record)
@@ -39,22 +49,43 @@ static inline enum fd_kind fd_kind(int fd, struct fd_record *record)
 }
 
 struct fd_mode fd_mode(int fd, struct fd_record *record, enum direction direction);
-void fd_note_created(long fd, enum fd_kind kind, bool nonblocking);
-void fd_note_proc_file(long fd, enum fd_kind kind, int32_t tid);
+/* For a descriptor that the G has just made. Takes an error in its place, too. */
+void fd_note_facts(const struct g *g, long fd, struct fd_facts facts);
+struct fd_facts fd_new_facts(enum fd_kind kind, bool nonblocking);
+/* Before a call other than a write that changes what the other end would read. */
+void fd_note_bypass(const struct g *g, int fd);
+bool fd_is_private(const struct fd_record *record);
+bool fd_writes_are_seen(const struct fd_record *record);
 /* Passes the result of the call that duplicated it through. */
 long fd_note_duplicated(int fd, long result);
 bool fd_is_ours(int fd);
 /* Call before and after anything that may give another process our files. */
 void fd_note_sharing(void);
+/* From now on the kernel may write to any of them by itself. */
+void fd_note_unseen_writes(void);
+void uring_note_mapping(const struct syscall *mmap_call, void *address);
+
+static inline bool fd_may_park(const struct g *g)
+{
+    return !sys_needs_original_calls(g) && netpoll_trusts_numbers();
+}
+
+/* For a waiter that has woken. The program's call would not find a file that has moved. */
+static inline bool fd_must_hand_off(const struct fd_waiter *waiter)
+{
+    return unlikely(!fd_may_park(waiter->g)) && !waiter->was_moved;
+}
 
 /* Tries a call on the descriptor without blocking. Returns -EAGAIN to be called again. */
 typedef long fd_attempt(struct g *g, int fd, void *context);
 
 struct fd_wait {
-    int fd;
+    struct fd_waiter *waiter; /* it is left as it was found: holding the file, or not */
     uint32_t events;
     uint32_t edges; /* the record's count from before the last failed try */
     struct deadline deadline;
+    struct offer *offer; /* stands while the G waits, if not NULL (line.h) */
+    bool is_untried;     /* it is known from an earlier call that there was nothing at `edges` */
 };
 
 /* Whoever has had to wait for a descriptor will mostly find it empty the next time, too. So for

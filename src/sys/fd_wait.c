@@ -1,26 +1,43 @@
 #include "signal/signal.h"
-#include "sys/fd.h"
+#include "sys/line.h"
+
+static enum wait_result await_edge(struct g *g, const struct fd_wait *wait)
+{
+    const struct fd_waiter *waiter = wait->waiter;
+    while (!load_acquire(&waiter->woken) && !signal_take_news(g) &&
+           (!wait->offer || waiter_is_queued(&wait->offer->waiter))) {
+        if (g_interrupted(g))
+            return WAIT_INTERRUPTED;
+        COUNT(g_m(g), polls);
+        if (!deadline_park(g, wait->events & EPOLLOUT ? WAIT_WRITE : WAIT_READ, waiter->fd,
+                           wait->deadline))
+            return WAIT_TIMED_OUT;
+    }
+    return WAIT_DONE;
+}
 
 long fd_wait_and_retry(struct g *g, const struct fd_wait *wait, fd_attempt *attempt, void *context)
 {
-    struct fd_waiter waiter = {.g = g, .fd = wait->fd, .events = wait->events, .exclusive = true};
-    enum wait_reason reason = wait->events & EPOLLOUT ? WAIT_WRITE : WAIT_READ;
-    if (!fd_join(&waiter, wait->edges))
+    struct fd_waiter *waiter = wait->waiter;
+    bool was_holding = waiter->is_linked;
+    if (!fd_join(waiter, wait->events, true, wait->edges))
         return CANNOT_PARK;
     long result = -EAGAIN;
-    for (bool in_time = true; result == -EAGAIN && in_time;) {
-        while (in_time && !load_acquire(&waiter.woken) && !signal_take_news(g)) {
-            if (g_interrupted(g)) {
-                fd_leave(&waiter);
-                return -ERESTARTSYS;
-            }
-            COUNT(g_m(g), polls);
-            in_time = deadline_park(g, reason, wait->fd, wait->deadline);
+    enum wait_result end = WAIT_DONE;
+    while (result == -EAGAIN && end == WAIT_DONE) {
+        if (wait->offer)
+            offer_post(g, wait->offer);
+        end = await_edge(g, wait);
+        if (wait->offer && offer_withdraw(wait->offer)) {
+            result = (long)wait->offer->received;
+        } else if (end != WAIT_INTERRUPTED || (wait->is_untried && !g->cancel_requested)) {
+            /* A wait that ends otherwise has one more try: the poller may be behind. */
+            int fd = fd_begin_try(waiter);
+            result = !fd_must_hand_off(waiter) ? attempt(g, fd, context) : CANNOT_PARK;
+            fd_end_try(waiter, result != -EAGAIN);
         }
-        /* At the deadline there is one more try: the poller may be behind. */
-        result = attempt(g, fd_begin_try(&waiter), context);
-        fd_end_try(&waiter);
     }
-    fd_leave(&waiter);
-    return result;
+    if (!was_holding)
+        fd_leave(waiter);
+    return result == -EAGAIN && end == WAIT_INTERRUPTED ? -ERESTARTSYS : result;
 }

@@ -57,20 +57,27 @@ static enum pi_mode pi_sharing(const struct syscall *call)
 }
 
 /* The kernel can manage a PI futex only if the tids in it are real, as they are under libc's
- * locks (shim/shared.c). A program that puts gettid() there itself is served by the table. */
-static bool is_kernels_pi_futex(const struct g *g)
+ * locks (shim/shared.c). A program that puts gettid() there itself is served by the table. The main
+ * thread's tid is real, so another process may be waiting for it in the kernel. */
+static bool is_kernels_pi_futex(const struct g *g, int command)
 {
-    return is_libc_wrapper(g->frame ? cpu_pc(g->frame->regs) : 0);
+    return is_libc_wrapper(g->frame ? cpu_pc(g->frame->regs) : 0) ||
+           (command == FUTEX_UNLOCK_PI && g == all_gs.main);
 }
 
 static long kernel_futex(struct g *g, const struct syscall *call, int command)
 {
     uint32_t value;
-    /* The main thread may have taken this lock before the runtime started. */
+    /* To the kernel, a lock with the main thread's tid is the first thread's. */
     if (command == FUTEX_UNLOCK_PI && user_load32((void *)call->arg[0], &value) &&
-        (value & FUTEX_TID_MASK) == (uint32_t)os_pid && g == all_gs.main)
-        return m_call_on(g_m(g), sched.sysmon, call);
-    return waits(command) ? g_blocking_call(g, call) : g_call(g, call);
+        (value & FUTEX_TID_MASK) == (uint32_t)os_pid && g == all_gs.main) {
+        long result = m_call_on(g_m(g), sched.sysmon, call);
+        futex_bequeath_pi(g, (uint32_t *)call->arg[0]);
+        return result;
+    }
+    if (command == FUTEX_WAIT)
+        return sys_blocks_for_span(g, call, 3);
+    return waits(command) ? sys_blocks(g, call) : g_call(g, call);
 }
 
 static long wait_command(struct g *g, const struct syscall *call, int command)
@@ -131,7 +138,8 @@ long sys_futex(struct g *g, const struct syscall *call)
         return -ENOSYS;
     if (unlikely(!is_aligned(word)))
         return os_forward(call);
-    if (unlikely(is_in_kernel(word, operation)) && (!is_pi(command) || is_kernels_pi_futex(g)))
+    if (unlikely(is_in_kernel(word, operation)) &&
+        (!is_pi(command) || is_kernels_pi_futex(g, command)))
         return kernel_futex(g, call, command);
     if (waits(command))
         return wait_command(g, call, command);

@@ -1,17 +1,15 @@
 /* Reading and writing. A call on a socket or a pipe is tried in a form that cannot
  * block, and the G parks between tries. O_NONBLOCK is never set: other processes share it. */
 #include "signal/signal.h"
-#include "sys/fd.h"
+#include "sys/line.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
-
-/* The kernel moves no more in one call. */
-#define MAX_TRANSFER ((size_t)0x7ffff000)
 
 struct transfer {
     const struct syscall *call;
@@ -22,6 +20,10 @@ struct transfer {
     const struct iovec *vector; /* the program's, or `single` */
     size_t count, total, done;
     struct iovec single;
+    struct fd_waiter waiter;
+    uint32_t closes;     /* the record's count from before the first step */
+    struct offer *offer; /* for a read from a line */
+    bool is_untried, was_served;
 };
 
 static bool takes_message(long number)
@@ -151,40 +153,6 @@ static long try_transfer(struct g *g, int fd, void *context)
     }
 }
 
-/* The signals that a call raises go to the M that makes it, which the G may leave on its way
- * back. So they are dealt with right around the call. */
-static long call_and_claim_signal(struct g *g, const struct syscall *call, call_maker *make)
-{
-    long result = make(g, call);
-    /* A write to a pipe that loses its reader half-way both returns a count and signals. */
-    bool is_short = result > 0 && call->number == SYS_write && result < call->arg[2];
-    if (result == -EPIPE || result == -EFBIG || is_short)
-        signal_claim_from_m(g);
-    return result;
-}
-
-long sys_may_signal(struct g *g, const struct syscall *call)
-{
-    if (call->number == SYS_sendmmsg)
-        fd_note_sharing();
-    return g_call_around(g, call, false, call_and_claim_signal);
-}
-
-/* The kernel stops a background job only if its thread has these signals unblocked. */
-static long call_as_job(struct g *g, const struct syscall *call, call_maker *make)
-{
-    uint64_t mask = kernel_set_mask(SIG_UNBLOCK, TERMINAL_SIGNALS & ~g->signals.mask);
-    long result = call_and_claim_signal(g, call, make);
-    kernel_set_mask(SIG_SETMASK, mask);
-    return result;
-}
-
-long sys_terminal_call(struct g *g, const struct syscall *call)
-{
-    return g_call_around(g, call, call->number == SYS_read || call->number == SYS_readv,
-                         call_as_job);
-}
-
 static long hand_off(struct g *g, const struct syscall *call, enum fd_kind kind,
                      enum direction direction)
 {
@@ -195,37 +163,73 @@ static long hand_off(struct g *g, const struct syscall *call, enum fd_kind kind,
     return kind == FD_SOCKET || kind == FD_NOWAIT ? g_blocking_call(g, call) : g_call(g, call);
 }
 
-/* Returns CANNOT_PARK if the call is to be handed off. */
-static NOINLINE long finish_transfer(struct g *g, struct transfer *transfer,
-                                     struct fd_record *record, uint32_t edges)
+static bool may_wait(const struct transfer *transfer)
 {
-    int fd = (int)transfer->call->arg[0];
-    if (transfer->direction == READING && !(transfer->flags & (MSG_ERRQUEUE | MSG_OOB))) {
+    return !(transfer->flags & (MSG_DONTWAIT | MSG_ERRQUEUE)) &&
+           !(transfer->direction == READING && transfer->flags & MSG_OOB);
+}
+
+/* With no room in the poller, a transfer that has begun must still be finished. */
+static long finish_without_poller(struct g *g, struct transfer *transfer, short events)
+{
+    long result = -EAGAIN;
+    while (result == -EAGAIN) {
+        struct pollfd entry = {transfer->waiter.fd, events, 0};
+        if (sys_is_filtered(g) ||
+            g_blocking_call(g, &(struct syscall){SYS_poll, {(long)&entry, 1, -1}}) < 0)
+            break;
+        result = try_transfer(g, fd_begin_try(&transfer->waiter), transfer);
+        fd_end_try(&transfer->waiter, false);
+    }
+    return result;
+}
+
+/* After a try that would have blocked. Returns CANNOT_PARK if the call is to be handed off. */
+static NOINLINE long wait_and_transfer(struct g *g, struct transfer *transfer,
+                                       struct fd_record *record, uint32_t edges)
+{
+    struct fd_waiter *waiter = &transfer->waiter;
+    bool reads = transfer->direction == READING;
+    if (reads && !(transfer->flags & (MSG_ERRQUEUE | MSG_OOB))) {
         g->found_empty = record;
         g->found_empty_edges = edges;
     }
-    if (transfer->flags & (MSG_DONTWAIT | MSG_ERRQUEUE) ||
-        (transfer->direction == READING && transfer->flags & MSG_OOB))
+    if (!may_wait(transfer))
         return -EAGAIN;
-    struct fd_mode mode = fd_mode(fd, record, transfer->direction);
+    int fd = waiter->is_linked ? fd_begin_try(waiter) : waiter->fd;
+    struct fd_mode mode = fd_mode(fd, fd_record_if_any(fd), transfer->direction);
+    fd_end_try(waiter, false);
     if (mode.nonblocking)
-        return -EAGAIN;
+        return transfer->is_untried ? try_transfer(g, fd, transfer) : -EAGAIN;
     if (!transfer->done && names_receiver(transfer->call))
         return CANNOT_PARK;
-    if (transfer->direction == READING)
+    if (reads)
         record->facts.reads_to_defer = CALLS_TO_DEFER;
-    struct fd_wait wait = {fd, transfer->direction == READING ? EPOLLIN : EPOLLOUT, edges,
-                           deadline_after(mode.timeout)};
-    long result;
-    /* With no room in the poller, a write that has begun must still be finished. */
-    while ((result = fd_wait_and_retry(g, &wait, try_transfer, transfer)) == CANNOT_PARK &&
-           transfer->done) {
-        struct pollfd entry = {fd, (short)wait.events, 0};
-        if (g_blocking_call(g, &(struct syscall){SYS_poll, {(long)&entry, 1, -1}}) < 0 ||
-            (result = try_transfer(g, fd, transfer)) != -EAGAIN)
-            break;
-    }
+    if (transfer->offer)
+        transfer->offer->found_empty = true;
+    struct fd_wait wait = {waiter,          reads ? EPOLLIN : EPOLLOUT,
+                           edges,           deadline_after(mode.timeout),
+                           transfer->offer, transfer->is_untried};
+    long result = fd_wait_and_retry(g, &wait, try_transfer, transfer);
+    if (result == CANNOT_PARK && transfer->done && waiter->is_linked)
+        result = finish_without_poller(g, transfer, (short)wait.events);
     return result == -ERESTARTSYS && mode.timeout != NEVER ? -ERESTARTNOHAND : result;
+}
+
+/* A transfer in several steps holds the file: the rest must not go to whatever gets its number. */
+static NOINLINE long transfer_in_steps(struct g *g, struct transfer *transfer,
+                                       struct fd_record *record)
+{
+    struct fd_waiter *waiter = &transfer->waiter;
+    if (!waiter->is_linked) {
+        fd_hold(waiter, record);
+        if (transfer->done && (record->closes != transfer->closes || record->closing))
+            return 0;
+    }
+    uint32_t edges = load_acquire(&record->edges);
+    long result = try_transfer(g, fd_begin_try(waiter), transfer);
+    fd_end_try(waiter, false);
+    return result == -EAGAIN ? wait_and_transfer(g, transfer, record, edges) : result;
 }
 
 static long write_thread_name(struct g *g, const struct syscall *call, int32_t tid)
@@ -268,76 +272,183 @@ static bool spend_credit(const struct syscall *call, struct fd_facts *facts)
     return covers;
 }
 
-/* A filter may forbid the calls that would tell. A terminal is nearly always among the first three.
- */
-static enum fd_kind known_kind(int fd, const struct fd_record *record)
+static void earn_credit(int fd, struct fd_facts *facts, const struct transfer *transfer,
+                        long result)
 {
-    if (record->facts.kind != FD_UNKNOWN)
+    if (result <= 0)
+        facts->streak = 0;
+    else if (transfer->total <= SMALL_TRANSFER && ++facts->streak >= STREAK_FOR_CREDIT)
+        ask_for_credit(fd, facts, transfer->direction, transfer->total);
+}
+
+/* A filter may forbid the calls that would tell. A terminal is mostly among the first three. */
+static ALWAYS_INLINE enum fd_kind kind_for(const struct g *g, int fd, struct fd_record *record)
+{
+    if (likely(record && record->facts.kind != FD_UNKNOWN))
         return record->facts.kind;
+    if (record && !sys_is_filtered(g))
+        return fd_learn_kind(fd, record);
     return fd <= STDERR_FILENO ? FD_TERMINAL : FD_OTHER;
 }
 
-static ALWAYS_INLINE long transfer_call(struct g *g, const struct syscall *call,
-                                        enum direction direction)
+/* Lets other Gs run before a read that would probably find nothing. Returns the result of the read
+ * if a writer has served it or it must start over, and otherwise 0. */
+static ALWAYS_INLINE long defer_read(struct g *g, struct transfer *transfer,
+                                     struct fd_record *record, uint32_t edges)
 {
-    int fd = (int)call->arg[0];
-    struct fd_record *record = likely(!g->has_own_files) ? fd_record(fd) : NULL;
-    enum fd_kind kind = !record              ? FD_OTHER
-                        : sys_is_filtered(g) ? known_kind(fd, record)
-                                             : fd_kind(fd, record);
-    if (kind == FD_THREAD_NAME && call->number == SYS_write)
-        return write_thread_name(g, call, record->facts.named_tid);
-    if (kind == FD_NOWAIT && spend_credit(call, &record->facts))
-        return direction == READING ? g_call(g, call) : sys_may_signal(g, call);
-    struct transfer transfer = {
-        .call = call, .direction = direction, .on_socket = kind == FD_SOCKET};
-    if ((kind != FD_SOCKET && (kind != FD_NOWAIT || record->facts.refuses_nowait[direction])) ||
-        !describe(&transfer) || sys_needs_original_calls(g) ||
-        transfer.flags & (MSG_FASTOPEN | MSG_ZEROCOPY) ||
-        (transfer.flags & MSG_WAITALL && transfer.flags & (MSG_PEEK | MSG_TRUNC)))
-        return hand_off(g, call, kind, direction);
-
-    transfer.whole = direction == WRITING || transfer.flags & MSG_WAITALL;
+    struct offer *offer = transfer->offer;
+    transfer->is_untried = offer && record->facts.served_at == edges + 1;
+    /* Parking on a private line takes no system call either. */
+    if (transfer->is_untried ? fd_is_private(record) : !record->facts.reads_to_defer)
+        return 0;
     uint32_t generation = load_relaxed(&record->generation);
-    if (direction == READING && fd_defer(g, &record->facts.reads_to_defer) &&
-        (load_relaxed(&record->generation) != generation || g_m(g)->is_pinned))
-        return -ERESTARTNOINTR;
+    if (offer)
+        offer_post(g, offer);
+    if (transfer->is_untried)
+        g_yield(g);
+    else
+        fd_defer(g, &record->facts.reads_to_defer);
+    if (offer && offer_withdraw(offer))
+        return (long)offer->received;
+    return load_relaxed(&record->generation) != generation || g_m(g)->is_pinned ? -ERESTARTNOINTR
+                                                                                : 0;
+}
+
+/* For a transfer that one call of the kernel's will most likely complete. */
+static ALWAYS_INLINE long transfer_at_once(struct g *g, struct transfer *transfer,
+                                           struct fd_record *record)
+{
+    int fd = (int)transfer->call->arg[0];
     uint32_t edges = load_acquire(&record->edges);
-    long result = move_first(g, &transfer, fd);
-    if (kind == FD_NOWAIT && result <= 0)
-        record->facts.streak = 0;
-    else if (kind == FD_NOWAIT && transfer.total <= SMALL_TRANSFER &&
-             ++record->facts.streak >= STREAK_FOR_CREDIT)
-        ask_for_credit(fd, &record->facts, direction, transfer.total);
-    if (likely(result > 0 && (!transfer.whole || (size_t)result >= transfer.total)))
-        return result;
-    if (result > 0) {
-        transfer.done = result;
-        if (direction == READING && !is_stream(fd))
-            return result;
-        result = try_transfer(g, fd, &transfer);
-    }
+    transfer->closes = load_relaxed(&record->closes);
+    transfer->is_untried &= record->facts.served_at == edges + 1;
+    long result = transfer->is_untried ? -EAGAIN : move_first(g, transfer, fd);
+    if (!transfer->on_socket)
+        earn_credit(fd, &record->facts, transfer, result);
     if (result == -EAGAIN)
-        result = finish_transfer(g, &transfer, record, edges);
-    if (result == -EPIPE)
+        return wait_and_transfer(g, transfer, record, edges);
+    if (likely(result <= 0 || !transfer->whole || (size_t)result >= transfer->total))
+        return result;
+    transfer->done = result;
+    return transfer_in_steps(g, transfer, record);
+}
+
+/* Returns CANNOT_PARK if the call is to be handed off. */
+static ALWAYS_INLINE long transfer_by_parking(struct g *g, struct transfer *transfer,
+                                              struct fd_record *record)
+{
+    bool takes_steps =
+        transfer->whole && (transfer->direction == READING || transfer->total > PIPE_BUF);
+    long result = takes_steps ? transfer_in_steps(g, transfer, record)
+                              : transfer_at_once(g, transfer, record);
+    if (unlikely(result == -EPIPE))
         signal_claim_from_m(g);
-    if (transfer.done)
-        return (long)transfer.done;
-    bool refused =
-        kind == FD_NOWAIT && (result == -EOPNOTSUPP || result == -ENOSYS || result == -EPERM);
-    if (refused)
-        record->facts.refuses_nowait[direction] = true;
-    return refused || result == CANNOT_PARK || result == -ENOTSOCK
-               ? hand_off(g, call, kind, direction)
-               : result;
+    if (transfer->done)
+        return (long)transfer->done;
+    if (!transfer->on_socket && (result == -EOPNOTSUPP || result == -ENOSYS || result == -EPERM)) {
+        record->facts.refuses_nowait[transfer->direction] = true;
+        return CANNOT_PARK;
+    }
+    return result == -ENOTSOCK ? CANNOT_PARK : result;
+}
+
+static ALWAYS_INLINE long read_by_parking(struct g *g, struct transfer *transfer,
+                                          struct fd_record *record)
+{
+    struct offer offer;
+    uint32_t edges = load_acquire(&record->edges);
+    transfer->offer = offer_prepare(&offer, transfer->call, record) ? &offer : NULL;
+    long result = defer_read(g, transfer, record, edges);
+    if (!result)
+        result = transfer_by_parking(g, transfer, record);
+    transfer->was_served = transfer->offer && offer.received;
+    transfer->offer = NULL;
+    record->facts.served_at = transfer->was_served ? edges + 1 : 0;
+    return result;
+}
+
+static ALWAYS_INLINE bool can_park(const struct g *g, struct transfer *transfer,
+                                   const struct fd_record *record, enum fd_kind kind)
+{
+    transfer->on_socket = kind == FD_SOCKET;
+    if ((kind != FD_SOCKET &&
+         (kind != FD_NOWAIT || record->facts.refuses_nowait[transfer->direction])) ||
+        !describe(transfer))
+        return false;
+    transfer->whole = transfer->direction == WRITING || transfer->flags & MSG_WAITALL;
+    return !sys_needs_original_calls(g) && !(transfer->flags & (MSG_FASTOPEN | MSG_ZEROCOPY)) &&
+           !(transfer->flags & MSG_WAITALL && transfer->flags & (MSG_PEEK | MSG_TRUNC));
+}
+
+static ALWAYS_INLINE long transfer_through_kernel(struct g *g, struct transfer *transfer,
+                                                  struct fd_record *record, enum fd_kind kind)
+{
+    const struct syscall *call = transfer->call;
+    bool reads = transfer->direction == READING;
+    if (kind == FD_NOWAIT && spend_credit(call, &record->facts))
+        return reads ? g_call(g, call) : sys_may_signal(g, call);
+    long result = !can_park(g, transfer, record, kind) ? CANNOT_PARK
+                  : reads                              ? read_by_parking(g, transfer, record)
+                                                       : transfer_by_parking(g, transfer, record);
+    if (unlikely(transfer->waiter.is_linked))
+        fd_leave(&transfer->waiter);
+    if (likely(result != CANNOT_PARK))
+        return result;
+    return transfer->done ? (long)transfer->done : hand_off(g, call, kind, transfer->direction);
+}
+
+static ALWAYS_INLINE struct transfer begin_transfer(struct g *g, const struct syscall *call,
+                                                    enum direction direction)
+{
+    return (struct transfer){
+        .call = call, .direction = direction, .waiter = {.g = g, .fd = (int)call->arg[0]}};
 }
 
 long sys_read(struct g *g, const struct syscall *call)
 {
-    return transfer_call(g, call, READING);
+    int fd = (int)call->arg[0];
+    struct fd_record *record = fd_record_for(g, fd);
+    enum fd_kind kind = kind_for(g, fd, record);
+    if (kind == FD_FILE)
+        return g_call(g, call);
+    struct transfer transfer = begin_transfer(g, call, READING);
+    long result = transfer_through_kernel(g, &transfer, record, kind);
+    if (result >= 0 && !transfer.was_served)
+        signal_catch_up(g);
+    return result;
+}
+
+static NOINLINE long write_to_line(struct g *g, const struct syscall *call,
+                                   struct fd_record *record, enum fd_kind kind)
+{
+    struct transfer transfer = begin_transfer(g, call, WRITING);
+    uint32_t closes = load_relaxed(&record->closes);
+    if ((size_t)call->arg[2] >= LINE_DIVISIBLE_BYTES && !takes_vector(call->number))
+        fd_hold(&transfer.waiter, record);
+    transfer.done = line_give(g, call, record);
+    bool is_over = transfer.done
+                       ? transfer.done == min_u64(call->arg[2], MAX_TRANSFER)
+                       : load_relaxed(&record->closes) != closes && !transfer.waiter.is_linked;
+    if (likely(is_over)) {
+        if (transfer.waiter.is_linked)
+            fd_leave(&transfer.waiter);
+        return transfer.done ? (long)transfer.done : -ERESTARTNOINTR;
+    }
+    record->writes_begun++;
+    long result = transfer_through_kernel(g, &transfer, record, kind);
+    record->writes_ended++;
+    return result;
 }
 
 long sys_write(struct g *g, const struct syscall *call)
 {
-    return transfer_call(g, call, WRITING);
+    int fd = (int)call->arg[0];
+    struct fd_record *record = fd_record_for(g, fd);
+    enum fd_kind kind = kind_for(g, fd, record);
+    if (kind == FD_THREAD_NAME && call->number == SYS_write)
+        return write_thread_name(g, call, record->facts.named_tid);
+    if (record && record->facts.lines[WRITING])
+        return write_to_line(g, call, record, kind);
+    struct transfer transfer = begin_transfer(g, call, WRITING);
+    return transfer_through_kernel(g, &transfer, record, kind);
 }

@@ -2,6 +2,7 @@
 #include "os/memory.h"
 #include "os/files.h"
 #include "signal/signal.h"
+#include "sys/fd.h"
 #include "sys/ranges.h"
 #include "sys/stacks.h"
 #include "sys/sys.h"
@@ -36,6 +37,10 @@ static bool note_listed_mapping(struct span line, void *context)
         span_number(span_cut(&line, ' '), 16, &end) && span_length(line) > 3 &&
         line.start[3] == 's')
         note_mapping(start, end - start, true);
+    while (span_length(line))
+        if (span_is(span_cut(&line, ' '),
+                    "anon_inode:[io_uring]")) /* a kernel thread may poll it */
+            netpoll_distrust_numbers(NULL);
     return true;
 }
 
@@ -77,8 +82,11 @@ long sys_mmap(struct g *g, const struct syscall *call)
     if (flags & MAP_FIXED)
         taint_stacks(call->arg[0], bytes);
     address = g_call(g, call);
-    if (!os_failed(address))
-        note_mapping(address, bytes, flags & MAP_SHARED);
+    if (os_failed(address))
+        return address;
+    note_mapping(address, bytes, flags & MAP_SHARED);
+    if (!(flags & MAP_ANONYMOUS))
+        uring_note_mapping(call, (void *)address);
     return address;
 }
 

@@ -1,11 +1,10 @@
 /* Calls that change state which only a kernel thread can hold. A pin costs speed for life, so a
  * call that fails or changes nothing leaves none. */
 #include "signal/signal.h"
+#include "sys/fd.h"
 #include "sys/runtime.h"
-#include "sys/sys.h"
 
 #include <linux/capability.h>
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/prctl.h>
 
@@ -154,7 +153,10 @@ long sys_namespace(struct g *g, const struct syscall *call)
     runtime_retire_if_alone(
         g, !unshares || flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_VM | CLONE_SIGHAND));
     long result = sys_pins(g, call);
-    g->has_own_files |= unshares && result == 0 && flags & CLONE_FILES;
+    if (unshares && result == 0 && flags & CLONE_FILES) {
+        g->has_own_files = true;
+        fd_note_sharing();
+    }
     return result;
 }
 
@@ -220,8 +222,7 @@ long sys_prctl(struct g *g, const struct syscall *call)
             return os_forward(call);
         return sys_pins(g, call);
     case PR_SET_SECCOMP:
-        return call->arg[1] == SECCOMP_MODE_FILTER ? sys_install_filter(g, call)
-                                                   : sys_pins(g, call);
+        return sys_seccomp(g, call);
     case PR_CAP_AMBIENT:
         return call->arg[1] == PR_CAP_AMBIENT_IS_SET ? os_forward(call) : sys_pins(g, call);
     case PR_GET_DUMPABLE:

@@ -25,9 +25,8 @@ static size_t join_all(struct g *g, const struct watch *watch, const uint32_t *e
     for (; joined < watch->count; joined++) {
         const struct pollfd *entry = &watch->entries[joined];
         /* The flags of poll and epoll have the same values. */
-        waiters[joined] = (struct fd_waiter){
-            .g = g, .fd = entry->fd, .events = (uint16_t)entry->events, .since = since};
-        if (!fd_join(&waiters[joined], edges[joined]))
+        waiters[joined] = (struct fd_waiter){.g = g, .fd = entry->fd, .since = since};
+        if (!fd_join(&waiters[joined], (uint16_t)entry->events, false, edges[joined]))
             break;
     }
     return joined;
@@ -54,15 +53,13 @@ static long try_now(struct g *g, const struct syscall *call, struct watch *watch
 }
 
 /* poll and select look their descriptors up anew each time, but epoll_wait holds on to its file. */
-static long try_again(struct g *g, const struct syscall *call, struct watch *watch,
-                      struct fd_waiter *waiters)
+static long try_on_held_file(struct g *g, const struct syscall *call, struct watch *watch,
+                             struct fd_waiter *waiter)
 {
-    if (!watch->holds_file)
-        return try_now(g, call, watch);
     struct syscall moved = *call;
-    moved.arg[0] = fd_begin_try(waiters);
-    long result = try_now(g, &moved, watch);
-    fd_end_try(waiters);
+    moved.arg[0] = fd_begin_try(waiter);
+    long result = fd_must_hand_off(waiter) ? CANNOT_PARK : try_now(g, &moved, watch);
+    fd_end_try(waiter, result > 0);
     return result;
 }
 
@@ -121,7 +118,9 @@ static long watch_until(struct g *g, const struct syscall *call, struct watch *w
         if (!result && known_empty)
             result = answer_from_edge(call, waiters);
         if (!result)
-            result = try_again(g, call, watch, waiters);
+            result = watch->holds_file ? try_on_held_file(g, call, watch, waiters)
+                     : fd_may_park(g)  ? try_now(g, call, watch)
+                                       : CANNOT_PARK;
         known_empty = false;
     }
     while (joined)
@@ -131,24 +130,19 @@ static long watch_until(struct g *g, const struct syscall *call, struct watch *w
 
 /* How the calls differ. The mask is always taken out, since the G's is not the M's. */
 struct variant {
-    int timeout_index;
-    enum {
-        MILLISECONDS,
-        TIMEVAL,
-        TIMESPEC
-    } unit;
+    struct timeout_argument timeout;
     bool reports_remaining;
     int mask_index; /* 0 if there is none */
 };
 
 static long read_timeout(const struct syscall *call, const struct variant *variant, uint64_t *time)
 {
-    long argument = call->arg[variant->timeout_index];
+    long argument = call->arg[variant->timeout.index];
     struct timeval value;
     *time = NEVER;
-    if (variant->unit == TIMESPEC)
+    if (variant->timeout.unit == TIMESPEC)
         return sys_read_timeout(argument, time);
-    if (variant->unit == MILLISECONDS) {
+    if (variant->timeout.unit == MILLISECONDS) {
         *time = (int)argument < 0 ? NEVER : (int)argument * MILLISECOND;
     } else if (argument) {
         if (!user_copy(&value, (void *)argument, sizeof value))
@@ -165,9 +159,9 @@ static void report_remaining(const struct syscall *call, const struct variant *v
                              struct deadline deadline)
 {
     struct timespec left = time_to_timespec(deadline_remaining(deadline));
-    if (variant->unit == TIMEVAL)
+    if (variant->timeout.unit == TIMEVAL)
         left.tv_nsec /= 1000;
-    user_copy((void *)call->arg[variant->timeout_index], &left, sizeof left);
+    user_copy((void *)call->arg[variant->timeout.index], &left, sizeof left);
 }
 
 static long borrow_mask(struct g *g, const struct syscall *call, int index)
@@ -194,16 +188,19 @@ static long wait_call(struct g *g, const struct syscall *call, const struct vari
 
     struct deadline deadline = deadline_after(timeout);
     result = CANNOT_PARK;
-    if (watch && !sys_needs_original_calls(g))
+    if (watch && fd_may_park(g))
         result = timeout ? watch_until(g, call, watch, deadline) : try_now(g, call, watch);
     if (result == CANNOT_PARK) {
-        result = (timeout ? g_blocking_call : g_call)(g, &unmasked);
+        result = timeout ? sys_blocks_until(g, &unmasked, variant->timeout, deadline)
+                         : g_call(g, &unmasked);
         /* A signal that the new mask lets in ends the call, and must not restart it. */
         if (result == -ERESTARTNOINTR && g->signals.has_saved_mask)
             result = -ERESTARTNOHAND;
-    } else if (variant->reports_remaining && timeout && timeout != NEVER) {
-        report_remaining(call, variant, deadline);
+    } else if (result > 0) {
+        signal_catch_up(g);
     }
+    if (variant->reports_remaining && timeout && timeout != NEVER)
+        report_remaining(call, variant, deadline);
     if (!result && !timeout && g->signals.has_saved_mask && g_interrupted(g))
         result = -ERESTARTNOHAND;
     return sys_return_mask(g, result);
@@ -217,8 +214,8 @@ static long poll_now(const struct syscall *call, struct watch *watch)
 
 long sys_poll(struct g *g, const struct syscall *call)
 {
-    static const struct variant plain = {2, MILLISECONDS, false, 0},
-                                masked = {2, TIMESPEC, true, 3};
+    static const struct variant plain = {{2, MILLISECONDS}, false, 0},
+                                masked = {{2, TIMESPEC}, true, 3};
     struct watch watch;
     size_t count = (uint32_t)call->arg[1];
     bool fits = count <= MAX_WATCHED &&
@@ -280,7 +277,7 @@ static bool collect_sets(const struct syscall *call, struct watch *watch)
 
 long sys_select(struct g *g, const struct syscall *call)
 {
-    static const struct variant plain = {4, TIMEVAL, true, 0}, masked = {4, TIMESPEC, true, 5};
+    static const struct variant plain = {{4, TIMEVAL}, true, 0}, masked = {{4, TIMESPEC}, true, 5};
     struct watch watch;
     watch.try_now = select_now;
     watch.holds_file = false;
@@ -301,7 +298,8 @@ static long epoll_now(const struct syscall *call, struct watch *watch)
 
 long sys_epoll_wait(struct g *g, const struct syscall *call)
 {
-    struct variant variant = {3, call->number == SYS_epoll_pwait2 ? TIMESPEC : MILLISECONDS, false,
+    struct variant variant = {{3, call->number == SYS_epoll_pwait2 ? TIMESPEC : MILLISECONDS},
+                              false,
                               call->number == SYS_epoll_wait ? 0 : 4};
     struct watch watch;
     watch.try_now = epoll_now;

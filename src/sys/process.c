@@ -125,7 +125,7 @@ long sys_exec(struct g *g, const struct syscall *call)
 
 long sys_exit_group(struct g *g, const struct syscall *call)
 {
-    (void)g;
+    route_signals(g_m(g)); /* one that was sent earlier may be fatal */
     runtime_report();
     return os_forward(call);
 }

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 
 /* A file that reads as the name. A write to it is recognised by its descriptor. */
-static long open_thread_name(const struct g *target, long flags)
+static long open_thread_name(const struct g *g, const struct g *target, long flags)
 {
     char line[G_NAME_BYTES + 2];
     struct text text = TEXT_IN(line);
@@ -18,7 +18,7 @@ static long open_thread_name(const struct g *target, long flags)
     long fd = os_call(SYS_memfd_create, "comm", flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
     if (fd >= 0)
         os_call(SYS_pwrite64, fd, line, text.length, 0);
-    fd_note_proc_file(fd, FD_THREAD_NAME, target->tid);
+    fd_note_facts(g, fd, (struct fd_facts){.kind = FD_THREAD_NAME, .named_tid = target->tid});
     return fd;
 }
 
@@ -74,11 +74,11 @@ static NOINLINE long call_on_proc_path(struct g *g, const struct syscall *call, 
     if (!owner) {
         long result = g_call(g, call);
         if (opens && list != FD_UNKNOWN)
-            fd_note_proc_file(result, list, 0);
+            fd_note_facts(g, result, (struct fd_facts){.kind = list});
         return result;
     }
     if (opens && span_is(rest, "comm"))
-        return open_thread_name(owner, call->arg[index + 1]);
+        return open_thread_name(g, owner, call->arg[index + 1]);
     if (span_is(span_of(given), "/proc/thread-self") &&
         (call->number == SYS_readlink || call->number == SYS_readlinkat))
         return read_own_link(g, (char *)call->arg[index + 1], call->arg[index + 2]);

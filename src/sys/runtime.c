@@ -119,6 +119,11 @@ static const char *prepare(void)
     return sched_prepare() ? NULL : "no kernel thread is to be had";
 }
 
+bool runtime_may_start(void)
+{
+    return state != ON && state != NATIVE && !prehistory.installed_filter;
+}
+
 void runtime_start(void)
 {
     runtime_load();
@@ -138,7 +143,7 @@ void runtime_start(void)
     }
     struct g *main = all_gs.main;
     state = ON;
-    main->signals.mask = mask;
+    main->signals.mask = main->signals.refused = mask;
     unregister_rseq();
     actions_adopt();
     slots_attach(main);

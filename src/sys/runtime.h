@@ -35,6 +35,8 @@ extern struct prehistory prehistory;
 
 /* At load, or at the first thread if that comes earlier. */
 void runtime_load(void);
+/* Whether it is off, with nothing known against starting it. */
+bool runtime_may_start(void);
 /* From the only thread, in program code. Does nothing if the runtime has been tried. */
 void runtime_start(void);
 /* Gives the calling kernel thread the G's state, but for its mask. With `for_good`, this process

@@ -138,7 +138,7 @@ static long send_through_kernel(struct g *g, struct g *target, const siginfo_t *
         return -EAGAIN;
     long result = os_call(info->si_code == SI_TKILL ? SYS_tgkill : SYS_rt_tgsigqueueinfo, os_pid,
                           m->tid, info->si_signo, info);
-    signal_announce(g_m(g), target, CAUGHT_SIGNALS);
+    signal_give_news(g_m(g), target);
     return result;
 }
 
@@ -203,35 +203,4 @@ long sys_kill_thread(struct g *g, const struct syscall *call)
         !(blocked & SIGNAL_BIT(CANCEL_SIGNAL) && target != g))
         return send_through_kernel(g, target, &info);
     return signal_send(g_m(g), target, target->tid, &info, false);
-}
-
-/* The rarer calls that take a mask. Each holds a pointer to it, then its size. */
-long sys_with_mask(struct g *g, const struct syscall *call)
-{
-    enum {
-        URING_WAITS = 1,
-        URING_EXTENDED_ARGUMENT = 8,
-        URING_REGISTERED_ARGUMENT = 64
-    };
-    struct syscall unmasked = *call;
-    bool is_uring = call->number == SYS_io_uring_enter;
-    long flags = is_uring ? call->arg[3] : 0, error = 0;
-    if (is_uring && (!(flags & URING_WAITS) || !(uint32_t)call->arg[2]))
-        return g_call(g, call);
-
-    uint64_t indirect[3] = {0};
-    int index = is_uring ? 4 : 5;
-    if (is_uring && !(flags & URING_EXTENDED_ARGUMENT)) {
-        error = sys_borrow_mask(g, call->arg[index], call->arg[index + 1]);
-        unmasked.arg[index] = 0;
-    } else if (!(flags & URING_REGISTERED_ARGUMENT) && call->arg[index] &&
-               user_copy(indirect, (void *)call->arg[index],
-                         (is_uring ? 3 : 2) * sizeof *indirect)) {
-        error = sys_borrow_mask(g, (long)indirect[0], (uint32_t)indirect[1]);
-        indirect[0] = 0;
-        unmasked.arg[index] = (long)indirect;
-    }
-    long result = error ? error : g_blocking_call(g, &unmasked);
-    return sys_return_mask(g, result == -ERESTARTNOINTR && g->signals.has_saved_mask ? -EINTR
-                                                                                     : result);
 }

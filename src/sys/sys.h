@@ -18,14 +18,16 @@ syscall_handler *sys_handler(long number);
 /* The classes of calls that need no code of their own. */
 syscall_handler sys_direct; /* cannot block */
 #define sys_may_block g_call
-#define sys_blocks g_blocking_call
+syscall_handler sys_blocks;
 syscall_handler sys_pins;       /* changes state that new threads inherit */
 syscall_handler sys_pins_alone; /* changes state that they do not */
 
 syscall_handler sys_read, sys_write, sys_accept, sys_terminal_call;
 syscall_handler sys_poll, sys_select, sys_epoll_wait;
 syscall_handler sys_close, sys_close_range, sys_dup, sys_dup_onto, sys_fcntl, sys_ioctl,
-    sys_setsockopt, sys_socket, sys_pipe, sys_may_signal, sys_io_uring;
+    sys_setsockopt, sys_socket, sys_pipe, sys_shutdown, sys_takes_file, sys_may_signal, sys_splices;
+syscall_handler sys_io_uring_setup, sys_io_uring_register, sys_io_uring_enter, sys_semtimedop,
+    sys_io_getevents;
 syscall_handler sys_futex, sys_futex_waitv, sys_futex_wake2, sys_futex_wait2, sys_futex_requeue2;
 syscall_handler sys_sleep, sys_sched_yield, sys_clock, sys_getrusage, sys_timer_create;
 syscall_handler sys_mmap, sys_munmap, sys_mprotect, sys_madvise, sys_mremap, sys_shmat,
@@ -34,34 +36,54 @@ syscall_handler sys_clone, sys_exit, sys_gettid, sys_set_tid_address, sys_set_ro
     sys_get_robust_list, sys_rseq, sys_arch_prctl;
 syscall_handler sys_fork, sys_exec, sys_exit_group, sys_wait;
 syscall_handler sys_sigaction, sys_sigprocmask, sys_sigreturn, sys_sigpending, sys_sigtimedwait,
-    sys_sigsuspend, sys_pause, sys_sigaltstack, sys_signalfd, sys_kill, sys_kill_thread,
-    sys_with_mask;
+    sys_sigsuspend, sys_pause, sys_sigaltstack, sys_signalfd, sys_kill, sys_kill_thread;
 syscall_handler sys_about_thread, sys_sets_thread, sys_path, sys_path_at, sys_getdents, sys_prctl,
-    sys_setxid, sys_seccomp, sys_install_filter, sys_namespace, sys_pins_if_change,
-    sys_perf_event_open, sys_capget, sys_set_limit;
+    sys_setxid, sys_seccomp, sys_namespace, sys_pins_if_change, sys_perf_event_open, sys_capget,
+    sys_set_limit;
 
-/* A seccomp filter covers every thread, so calls must reach the kernel as they were made. */
-extern _Atomic bool sys_filtered;
+/* The seccomp filters that cover every thread. */
+extern _Atomic(const struct filter *) sys_shared_filter;
 
 static inline bool sys_is_filtered(const struct g *g)
 {
-    return unlikely(g->is_filtered || load_relaxed(&sys_filtered));
+    return unlikely(g->filter || load_relaxed(&sys_shared_filter));
 }
 
+/* Carries out the filters' verdict on a call in the door, unless that is to let it pass. */
+bool sys_filter_refuses(struct g *g, const struct syscall *call, long *result);
+
 /* A pinned G blocks its own M, as a kernel thread would, unless a signalfd may have to be shown
- * signals that the kernel does not hold (signal/present.c). */
+ * signals that the kernel does not hold (signal/present.c). A filter may forbid the calls that
+ * parking on a descriptor takes. */
 static inline bool sys_needs_original_calls(const struct g *g)
 {
     if (unlikely(g_m(g)->is_pinned) &&
         (g->pin_kind == PIN_LINEAGE || !(signalfd_signals & CAUGHT_SIGNALS)))
         return true;
-    return load_relaxed(&sys_filtered);
+    return load_relaxed(&sys_shared_filter);
 }
 
 static inline bool sys_was_interrupted(long result)
 {
     return result >= -ERESTARTNOHAND && result <= -ERESTARTSYS;
 }
+
+/* Where and how a call takes its timeout. */
+struct timeout_argument {
+    int index;
+    enum {
+        MILLISECONDS,
+        TIMEVAL,
+        TIMESPEC
+    } unit;
+};
+
+/* Kinds of sys_blocks: until a deadline, and for the timespec that the argument points to. */
+long sys_blocks_until(struct g *g, const struct syscall *call, struct timeout_argument timeout,
+                      struct deadline deadline);
+long sys_blocks_for_span(struct g *g, const struct syscall *call, int index);
+/* The argument and the next give a mask and its size; or it points to a record that begins so. */
+long sys_blocks_with_mask(struct g *g, const struct syscall *call, int index, size_t record_bytes);
 
 /* Reads a timeout that may be NULL, which gives NEVER. Returns 0 or an error. */
 long sys_read_timeout(long address, uint64_t *time);

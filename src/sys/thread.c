@@ -1,6 +1,7 @@
 /* A thread's birth and death. libc builds the thread; its clone makes a G. */
 #include "signal/signal.h"
 #include "sys/clone.h"
+#include "sys/fd.h"
 #include "sys/runtime.h"
 #include "sys/stacks.h"
 #include "wait/futex.h"
@@ -62,7 +63,7 @@ static void inherit(struct g *g, const struct g *parent, const struct clone_requ
                       *(const uintptr_t *)request->tls == request->tls;
     g->has_own_files = parent->has_own_files || !(request->flags & CLONE_FILES);
     g->clear_tid = request->flags & CLONE_CHILD_CLEARTID ? request->child_tid : NULL;
-    g->is_filtered = parent->is_filtered;
+    g->filter = parent->filter;
     g->tid_word = NULL;
     g->robust_list = NULL;
     g->stack = NULL;
@@ -117,6 +118,8 @@ static long clone_thread(struct g *parent, const struct clone_request *request)
     }
 
     int32_t tid = g->tid;
+    if (unlikely(unshared & CLONE_FILES))
+        fd_note_sharing();
     if (g->has_libc_tls)
         adopt_libc_thread(g, request);
     else if (g->cpu.tls == parent->cpu.tls)

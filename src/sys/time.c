@@ -49,9 +49,11 @@ long sys_sleep(struct g *g, const struct syscall *call)
     bool absolute = has_clock && call->arg[1] & TIMER_ABSTIME;
     long request = call->arg[has_clock ? 2 : 0], remaining = call->arg[has_clock ? 3 : 1];
     int32_t tid = clock < 0 ? clock_tid(g, clock) : -1;
-    if (tid < 0 &&
-        ((clock != CLOCK_MONOTONIC && clock != CLOCK_REALTIME) || sys_needs_original_calls(g)))
-        return g_blocking_call(g, call);
+    bool counts_cpu_time = clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID;
+    if (tid < 0 && ((clock != CLOCK_MONOTONIC && clock != CLOCK_REALTIME) ||
+                    (g_m(g)->is_pinned && sys_needs_original_calls(g))))
+        return absolute || counts_cpu_time ? g_blocking_call(g, call)
+                                           : sys_blocks_for_span(g, call, has_clock ? 2 : 0);
 
     uint64_t time;
     long result = request ? sys_read_timeout(request, &time) : -EFAULT;

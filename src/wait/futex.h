@@ -30,7 +30,7 @@ long futex_lock_pi(struct g *g, uint32_t *word, enum pi_mode mode, struct deadli
 long futex_unlock_pi(struct g *g, uint32_t *word);
 long futex_wait_requeue_pi(struct g *g, struct futex_wait wait, struct deadline deadline);
 long futex_requeue_pi(struct g *g, struct futex_wait from, uint32_t *to, uint32_t moves);
-/* Gives a PI futex whose owner has died to the oldest waiter, if there is one. */
+/* Gives a PI futex that was freed elsewhere, or whose owner has died, to the oldest waiter. */
 void futex_bequeath_pi(struct g *g, uint32_t *word);
 
 /* With the bucket's lock held: 0 if the word holds the expected value. */

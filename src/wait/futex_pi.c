@@ -60,28 +60,26 @@ long futex_lock_pi(struct g *g, uint32_t *word, enum pi_mode mode, struct deadli
     return lock_once(g, word, mode, deadline);
 }
 
-/* Returns false if nobody waits. */
-static bool pass_on(struct g *g, struct bucket *bucket, uint32_t *word, uint32_t flags)
+static struct waiter *heir_to(struct bucket *bucket, const uint32_t *word)
 {
-    struct waiter *heir = bucket_oldest(bucket, (uintptr_t)word);
-    if (!heir || !heir->on_pi_futex)
-        return false;
-    user_store32(word, (uint32_t)heir->g->tid | FUTEX_WAITERS | flags);
-    bucket_wake_one(g, bucket, heir, true);
-    return true;
+    struct waiter *oldest = bucket_oldest(bucket, (uintptr_t)word);
+    return oldest && oldest->on_pi_futex ? oldest : NULL;
 }
 
 long futex_unlock_pi(struct g *g, uint32_t *word)
 {
     struct bucket *bucket = bucket_lock((uintptr_t)word);
+    struct waiter *heir = heir_to(bucket, word);
     uint32_t value;
     long result = 0;
     if (!user_load32(word, &value))
         result = -EFAULT;
     else if ((value & FUTEX_TID_MASK) != (uint32_t)g->tid)
         result = -EPERM;
-    else if (!pass_on(g, bucket, word, 0))
-        result = user_store32(word, 0) ? 0 : -EFAULT;
+    else if (!user_store32(word, heir ? (uint32_t)heir->g->tid | FUTEX_WAITERS : 0))
+        result = -EFAULT;
+    else if (heir)
+        bucket_wake_one(g, bucket, heir, true);
     bucket_unlock(bucket);
     sched_share(g_m(g), g);
     return result;
@@ -90,9 +88,9 @@ long futex_unlock_pi(struct g *g, uint32_t *word)
 void futex_bequeath_pi(struct g *g, uint32_t *word)
 {
     struct bucket *bucket = bucket_lock((uintptr_t)word);
-    uint32_t value;
-    if (user_load32(word, &value) && !(value & FUTEX_TID_MASK))
-        pass_on(g, bucket, word, FUTEX_OWNER_DIED);
+    struct waiter *heir = heir_to(bucket, word);
+    if (heir && acquire(bucket, word, (uint32_t)heir->g->tid, PI_WAIT) == 0)
+        bucket_wake_one(g, bucket, heir, true);
     bucket_unlock(bucket);
 }
 

@@ -53,26 +53,42 @@ static void consume(void)
         consume_one();
 }
 
-static void signal_from_libc_itself(void)
+static void wake_with_libcs_own(int flags, const char *version)
 {
-    /* This is how a library that is loaded with RTLD_DEEPBIND finds the function. */
-    void *libc = dlopen("libc.so.6", RTLD_NOW | RTLD_DEEPBIND);
+    pthread_t consumer = start_blocked(consume_one);
+    void *libc = dlopen("libc.so.6", RTLD_NOW | flags);
     CHECK(libc);
-    int (*libcs_signal)(pthread_cond_t *) = dlvsym(libc, "pthread_cond_signal", "GLIBC_2.3.2");
+    int (*libcs_signal)(pthread_cond_t *) =
+        version ? dlvsym(libc, "pthread_cond_signal", version) : dlsym(libc, "pthread_cond_signal");
     CHECK(libcs_signal);
     wait_until_blocked(getpid());
     ZERO(pthread_mutex_lock(&mutex));
     stock++;
     ZERO(libcs_signal(&filled));
     ZERO(pthread_mutex_unlock(&mutex));
+    join(consumer);
+    CHECK_EQ(consumed, 1);
 }
 
 CASE(shared_with_a_deeply_bound_library)
 {
-    pthread_t consumer = start_blocked(consume_one);
-    signal_from_libc_itself();
-    join(consumer);
-    CHECK_EQ(consumed, 1);
+    wake_with_libcs_own(RTLD_DEEPBIND, "GLIBC_2.3.2");
+}
+
+CASE(signalled_by_what_dlsym_finds_in_libc)
+{
+    wake_with_libcs_own(0, NULL);
+}
+
+CASE(signalled_by_what_dlvsym_finds_in_libc)
+{
+    wake_with_libcs_own(0, "GLIBC_2.3.2");
+}
+
+CASE(dlsym_searches_from_its_caller)
+{
+    CHECK(dlsym(RTLD_NEXT, "pthread_create") == dlsym(RTLD_DEFAULT, "pthread_create"));
+    CHECK(!dlsym(RTLD_NEXT, "no such name") && dlerror());
 }
 
 static void test_queue(void)

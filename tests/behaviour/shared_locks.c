@@ -1,6 +1,7 @@
 /* Process-shared objects, between two preloaded processes and with one that is not preloaded. */
 #include "harness/harness.h"
 
+#include <linux/futex.h>
 #include <semaphore.h>
 #include <sys/mman.h>
 
@@ -234,4 +235,20 @@ CASE(robust_holder_is_a_main_thread_that_is_killed)
 CASE(robust_holding_thread_exits)
 {
     test_death(outlive_the_holding_thread, false);
+}
+
+static void lock_in_the_kernel(void)
+{
+    OK(syscall(SYS_futex, &shared->arrivals, FUTEX_LOCK_PI, 0, NULL));
+}
+
+CASE(raw_pi_futex_passes_from_the_main_thread_to_a_plain_process)
+{
+    map_shared();
+    shared->arrivals = gettid();
+    pid_t child = start_child(lock_in_the_kernel); /* which has no runtime, having no thread */
+    AWAIT(shared->arrivals & FUTEX_WAITERS);
+    wait_until_blocked(child);
+    OK(syscall(SYS_futex, &shared->arrivals, FUTEX_UNLOCK_PI));
+    join_child(child);
 }

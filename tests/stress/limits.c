@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <semaphore.h>
 #include <sys/resource.h>
+#include <sys/sem.h>
 
 enum {
     MIB = 1 << 20,
@@ -182,6 +183,19 @@ CASE(read_outlives_close_in_a_full_table)
     join(reader);
 }
 
+CASE(read_outlives_close_at_the_hard_limit)
+{
+    channel = open_pipe();
+    pthread_t reader = start_blocked(expect_byte);
+    use_up_descriptors();
+    OK(setrlimit(RLIMIT_NOFILE, &((struct rlimit){FEW_DESCRIPTORS, FEW_DESCRIPTORS})));
+    OK(close(channel.reader));
+    FAILS_WITH(EBADF, close(channel.reader));
+    put_byte(channel.writer, 'x');
+    join(reader);
+    CHECK_EQ(dup(STDIN_FILENO), channel.reader);
+}
+
 /* ---- RLIMIT_NPROC, which does not bind root ---- */
 
 static void give_up_root(void)
@@ -207,6 +221,34 @@ static void relay_without_kernel_threads(void)
 COLD_CASE(kernel_threads_are_gone_at_the_start)
 {
     before_the_start(relay_without_kernel_threads);
+}
+
+static atomic_int timeouts;
+static int semaphore_set;
+
+static void time_out_in_the_kernel(void)
+{
+    await_dismissal(NULL);
+    struct timespec limit = duration(50);
+    FAILS_WITH(EAGAIN, semtimedop(semaphore_set, &(struct sembuf){0, -1, 0}, 1, &limit));
+    timeouts++;
+}
+
+CASE(timeouts_expire_while_calls_take_turns_on_kernel_threads)
+{
+    enum {
+        WAITERS = 8
+    };
+    give_up_root();
+    semaphore_set = OK(semget(IPC_PRIVATE, 1, 0600));
+    OK(sem_init(&dismissal, false, 0));
+    Team waiters = start_team(WAITERS, time_out_in_the_kernel);
+    set_limit(RLIMIT_NPROC, 1);
+    for (int i = 0; i < WAITERS; i++)
+        OK(sem_post(&dismissal));
+    AWAIT(timeouts == WAITERS);
+    join_team(waiters);
+    OK(semctl(semaphore_set, 0, IPC_RMID));
 }
 
 static void pin_when_dismissed(void)

@@ -10,9 +10,8 @@ static struct fd_waiter first, second;
 /* Has a second G wait for the first one's descriptor. */
 static void join_second(bool exclusive)
 {
-    second = (struct fd_waiter){
-        .g = stage_parked_g(), .fd = first.fd, .events = EPOLLIN, .exclusive = exclusive};
-    ck_assert(fd_join(&second, fd_record(first.fd)->edges));
+    second = (struct fd_waiter){.g = stage_parked_g(), .fd = first.fd};
+    ck_assert(fd_join(&second, EPOLLIN, exclusive, fd_record(first.fd)->edges));
 }
 
 TEST(an_edge_readies_only_the_gs_of_its_descriptor)
@@ -36,7 +35,7 @@ TEST(an_edge_between_a_try_and_joining_is_not_lost)
     uint32_t edges = fd_record(first.fd)->edges;
     stage_send_byte(input);
     netpoll(m);
-    ck_assert(!first.woken && fd_join(&first, edges) && first.woken);
+    ck_assert(!first.woken && fd_join(&first, EPOLLIN, true, edges) && first.woken);
 }
 
 TEST(an_edge_wakes_one_reader_who_passes_it_on)
@@ -70,7 +69,7 @@ TEST(a_waiter_keeps_its_file_when_the_descriptor_is_closed)
 {
     struct m *m = stage_begin(1);
     int input = stage_reader(&first), closed = first.fd;
-    fd_begin_close(m, closed, fd_record(closed));
+    ck_assert(fd_begin_close(closed, fd_record(closed), true));
     close(closed);
     fd_end_close(m, fd_record(closed));
     stage_send_byte(input);
@@ -80,7 +79,7 @@ TEST(a_waiter_keeps_its_file_when_the_descriptor_is_closed)
     char byte;
     int duplicate = fd_begin_try(&first);
     ck_assert_int_eq(read(duplicate, &byte, 1), 1);
-    fd_end_try(&first);
+    fd_end_try(&first, true);
     fd_leave(&first);
     ck_assert_int_eq(fcntl(duplicate, F_GETFD), -1);
 }
@@ -90,7 +89,7 @@ TEST(what_cannot_be_polled_is_not_joined)
     stage_begin(1);
     const int fds[] = {open("/dev/null", O_RDONLY), -1, FD_LIMIT};
     for (size_t i = 0; i < COUNT_OF(fds); i++)
-        ck_assert(!fd_join(&(struct fd_waiter){.fd = fds[i], .events = EPOLLIN}, 0));
+        ck_assert(!fd_join(&(struct fd_waiter){.fd = fds[i]}, EPOLLIN, false, 0));
 }
 
 static void handle_nothing(int signal)

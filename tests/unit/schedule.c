@@ -38,7 +38,7 @@ static void ready_by_poller(struct m *m, struct g *g)
 {
     (void)m, (void)g;
     fd_begin_try(&reader);
-    fd_end_try(&reader);
+    fd_end_try(&reader, true);
     stage_send_byte(reader_input);
 }
 

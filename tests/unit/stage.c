@@ -92,9 +92,8 @@ int stage_reader(struct fd_waiter *waiter)
 {
     int ends[2];
     ck_assert_int_eq(pipe(ends), 0);
-    *waiter = (struct fd_waiter){
-        .g = stage_parked_g(), .fd = ends[0], .events = EPOLLIN, .exclusive = true};
-    ck_assert(fd_join(waiter, fd_record(ends[0])->edges));
+    *waiter = (struct fd_waiter){.g = stage_parked_g(), .fd = ends[0]};
+    ck_assert(fd_join(waiter, EPOLLIN, true, fd_record(ends[0])->edges));
     return ends[1];
 }
 
