@@ -16,6 +16,15 @@ EXPORT ssize_t read(int fd, void *buffer, size_t size)
     TRANSFER(sys_read, CALL(SYS_read, fd, (long)buffer, size), read, fd, buffer, size);
 }
 
+/* Flat, like g_call. */
+__attribute__((flatten)) EXPORT ssize_t pread(int fd, void *buffer, size_t size, off_t offset)
+{
+    TRANSFER(g_call, CALL(SYS_pread64, fd, (long)buffer, size, offset), pread, fd, buffer, size,
+             offset);
+}
+EXPORT ssize_t pread64(int fd, void *buffer, size_t size, off_t offset)
+    __attribute__((alias("pread")));
+
 EXPORT ssize_t readv(int fd, const struct iovec *vector, int count)
 {
     TRANSFER(sys_read, CALL(SYS_readv, fd, (long)vector, count), readv, fd, vector, count);

@@ -116,13 +116,22 @@ static NOINLINE int lock_slowly(pthread_mutex_t *mutex, struct g *g)
                                : PASS_ON(mutex, pthread_mutex_lock, mutex);
 }
 
+typedef int mutex_function(pthread_mutex_t *mutex);
+
+/* For a program without threads: libc's function, if a bare jump to it will do. */
+static ALWAYS_INLINE mutex_function *shortcut(const pthread_mutex_t *mutex, const struct g *g,
+                                              int index)
+{
+    return !g && likely(!(mutex->__data.__kind & KIND_SHARED)) ? next_functions[index] : NULL;
+}
+
 int mutex_lock(pthread_mutex_t *mutex)
 {
     struct g *g = thread_slots.shim;
     if (likely(g && mutex_is_plain(mutex) && try_acquire(mutex)))
         return record_owner(mutex, g);
-    return !g && !(mutex->__data.__kind & KIND_SHARED) ? NEXT(pthread_mutex_lock)(mutex)
-                                                       : lock_slowly(mutex, g);
+    mutex_function *libcs = shortcut(mutex, g, NEXT_pthread_mutex_lock);
+    return libcs ? libcs(mutex) : lock_slowly(mutex, g);
 }
 EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex) __attribute__((alias("mutex_lock")));
 
@@ -183,7 +192,7 @@ int mutex_unlock(pthread_mutex_t *mutex)
     struct g *g = thread_slots.shim;
     if (likely(g && mutex_is_plain(mutex)))
         return release(mutex, g);
-    return !g && !(mutex->__data.__kind & KIND_SHARED) ? NEXT(pthread_mutex_unlock)(mutex)
-                                                       : unlock_slowly(mutex, g);
+    mutex_function *libcs = shortcut(mutex, g, NEXT_pthread_mutex_unlock);
+    return libcs ? libcs(mutex) : unlock_slowly(mutex, g);
 }
 EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex) __attribute__((alias("mutex_unlock")));

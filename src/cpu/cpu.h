@@ -57,6 +57,20 @@ const char *cpu_init(void);
 /* Whether the thread may hold CPU state that a switch does not carry. */
 bool cpu_has_thread_state_in_use(void);
 
+/* Lists two places in the code, for a signal handler to look up. Each is relative to itself. */
+struct code_pair {
+    int32_t first, second;
+};
+#define CODE_PAIR(section, first, second)              \
+    ".pushsection " section ", \"aR\"\n"               \
+    ".balign 4\n.long " first " - ., " second " - .\n" \
+    ".popsection"
+
+static inline greg_t code_place(const int32_t *entry)
+{
+    return (greg_t)entry + *entry;
+}
+
 /* A system call's number and arguments. */
 struct syscall {
     long number;
@@ -75,8 +89,30 @@ static ALWAYS_INLINE long cpu_syscall(long number, long a, long b, long c, long 
     return number;
 }
 
-/* Makes the call unless *state has CALL_ABORTED. Returns -ERESTARTNOINTR if it never began. */
-long cpu_blocking_syscall(const struct syscall *call, const _Atomic uint32_t *state);
+/* Makes the call unless *state has CALL_ABORTED. Returns -ERESTARTNOINTR if it never began.
+ * It is inline because every return after a system call is mispredicted; each copy is listed for
+ * cpu_abort_blocking_syscall. The call sets rcx, so a handler can tell whether it began. */
+static ALWAYS_INLINE long cpu_blocking_syscall(const struct syscall *call,
+                                               const _Atomic uint32_t *state)
+{
+    long result = call->number, began = 0;
+    register long r10 __asm__("r10") = call->arg[3];
+    register long r8 __asm__("r8") = call->arg[4];
+    register long r9 __asm__("r9") = call->arg[5];
+    __asm__ volatile goto("1: testb %[aborted], (%[state])\n"
+                          "jnz %l[never_began]\n"
+                          "syscall\n"
+                          "2:" CODE_PAIR("blocking_calls", "1b", "2b")
+                          : "+a"(result), "+c"(began)
+                          : "D"(call->arg[0]), "S"(call->arg[1]), "d"(call->arg[2]), "r"(r10),
+                            "r"(r8), "r"(r9), [state] "r"(state), [aborted] "i"(CALL_ABORTED)
+                          : "r11", "memory", "cc"
+                          : never_began);
+    return result;
+never_began:
+    return -ERESTARTNOINTR;
+}
+
 /* From a handler: ends a cpu_blocking_syscall that has not begun or that would be restarted. */
 void cpu_abort_blocking_syscall(ucontext_t *context);
 

@@ -51,8 +51,11 @@ LABEL(cpu_door_dispatch)
 	cld
 	mov %r12, %rdi
 	mov %rbx, %rsi
-	call door_syscall
-	jmp cpu_door_leave
+	/* It leaves by a jump too: after a system call, a return would be mispredicted. */
+	lea 1f(%rip), %rax
+	push %rax			/* for unwinders */
+	jmp door_syscall
+1:	ud2
 
 LABEL(cpu_door_resume)
 	movb $1, THREAD_IN_RUNTIME(%r12)
@@ -92,14 +95,6 @@ LABEL(cpu_door_leave)
 	iretq
 LABEL(cpu_door_end)
 END(cpu_door)
-
-/* cpu_door_jump(thread, frame, place): goes to a place in the door, never to return. */
-FUNCTION(cpu_door_jump)
-	mov %rdi, %r12
-	mov %rsi, %rbx
-	mov %rsi, %rsp
-	jmp *%rdx
-END(cpu_door_jump)
 
 /* cpu_door_call(thread, number, argument): a call through the door from C. */
 FUNCTION(cpu_door_call)

@@ -33,7 +33,8 @@ struct signal_frame {
     siginfo_t info;
 };
 
-extern const char cpu_blocking_check[], cpu_blocking_done[], cpu_thread_begin[];
+extern const char cpu_thread_begin[];
+extern const struct code_pair __start_blocking_calls[], __stop_blocking_calls[];
 
 void cpu_thread_prepare(struct cpu_thread *thread, void *stack_top, void (*entry)(void *),
                         void *argument)
@@ -55,9 +56,11 @@ void cpu_thread_prepare(struct cpu_thread *thread, void *stack_top, void (*entry
 void cpu_abort_blocking_syscall(ucontext_t *context)
 {
     greg_t *regs = context->uc_mcontext.gregs;
-    if (regs[REG_RIP] >= (greg_t)cpu_blocking_check && regs[REG_RIP] < (greg_t)cpu_blocking_done) {
-        regs[REG_RAX] = regs[REG_RCX] ? -ERESTARTSYS : -ERESTARTNOINTR;
-        regs[REG_RIP] = (greg_t)cpu_blocking_done;
+    for (const struct code_pair *at = __start_blocking_calls; at != __stop_blocking_calls; at++) {
+        if (regs[REG_RIP] >= code_place(&at->first) && regs[REG_RIP] < code_place(&at->second)) {
+            regs[REG_RAX] = regs[REG_RCX] ? -ERESTARTSYS : -ERESTARTNOINTR;
+            regs[REG_RIP] = code_place(&at->second);
+        }
     }
 }
 
@@ -110,8 +113,7 @@ bool cpu_frame_call_handler(struct cpu_frame *frame, const struct cpu_handler_ca
         .info = *call->info,
     };
     greg_t *saved = built.context.machine.gregs;
-    for (size_t i = 0; i < COUNT_OF(frame->regs); i++)
-        saved[i] = regs[i];
+    cpu_copy_registers(saved, regs);
     saved[REG_CSGSFS] = user_segments;
     saved[REG_ERR] = frame->fault_error;
     saved[REG_TRAPNO] = frame->fault_trap;

@@ -25,12 +25,21 @@ enum {
 };
 
 /* The door's two calls into the runtime. Each takes the M's spare frame and gives it back. */
-void door_syscall(struct cpu_thread *thread, struct cpu_frame *frame);
+_Noreturn void door_syscall(struct cpu_thread *thread, struct cpu_frame *frame);
 void door_attend(struct cpu_thread *thread, struct cpu_frame *frame);
 
 extern const char cpu_door[], cpu_door_dispatch[], cpu_door_resume[], cpu_door_leave[],
     cpu_door_end[];
-_Noreturn void cpu_door_jump(struct cpu_thread *thread, struct cpu_frame *frame, const char *place);
+
+/* Goes to a place in the door, with the stack pointer at the frame. */
+_Noreturn static ALWAYS_INLINE void cpu_door_jump(struct cpu_thread *thread,
+                                                  struct cpu_frame *frame, const char *place)
+{
+    register struct cpu_thread *r12 __asm__("r12") = thread;
+    __asm__ volatile("mov %%rbx, %%rsp; jmp *%2" : : "r"(r12), "b"(frame), "r"(place) : "memory");
+    __builtin_unreachable();
+}
+
 /* The caller must already be in the runtime; it is out on return. */
 long cpu_door_call(struct cpu_thread *thread, long number, long argument);
 
@@ -85,10 +94,16 @@ static inline void cpu_set_pc(greg_t *regs, uintptr_t pc)
     regs[REG_RIP] = (greg_t)pc;
 }
 
+static inline void cpu_copy_registers(greg_t *to, const greg_t *from)
+{
+#pragma GCC unroll 18
+    for (size_t i = 0; i <= REG_EFL; i++)
+        to[i] = from[i];
+}
+
 static inline void cpu_frame_copy(struct cpu_frame *to, const greg_t *regs, bool exact)
 {
-    for (size_t i = 0; i < COUNT_OF(to->regs); i++)
-        to->regs[i] = regs[i];
+    cpu_copy_registers(to->regs, regs);
     to->exact = exact;
 }
 

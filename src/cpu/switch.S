@@ -21,7 +21,10 @@ FUNCTION(cpu_thread_begin)
 	ud2
 END(cpu_thread_begin)
 
-.macro load_call_from_rdi
+FUNCTION(cpu_clone)
+	PUSH(r12); PUSH(r13)
+	mov %rsi, %r13
+	mov %rdx, %r12
 	mov 0(%rdi), %rax
 	mov 16(%rdi), %rsi
 	mov 24(%rdi), %rdx
@@ -29,33 +32,12 @@ END(cpu_thread_begin)
 	mov 40(%rdi), %r8
 	mov 48(%rdi), %r9
 	mov 8(%rdi), %rdi
-.endm
-
-FUNCTION(cpu_clone)
-	PUSH(r12); PUSH(r13)
-	mov %rsi, %r13
-	mov %rdx, %r12
-	load_call_from_rdi
 	syscall
 	test %rax, %rax
 	jz cpu_thread_begin
 	POP(r13); POP(r12)
 	ret
 END(cpu_clone)
-
-FUNCTION(cpu_blocking_syscall)
-	mov %rsi, %r11
-	load_call_from_rdi
-	xor %ecx, %ecx			/* the call sets rcx, so a handler can tell if it began */
-LABEL(cpu_blocking_check)
-	testb $CALL_ABORTED, (%r11)
-	jnz 1f
-	syscall
-LABEL(cpu_blocking_done)
-	ret
-1:	mov $-ERESTARTNOINTR, %rax
-	ret
-END(cpu_blocking_syscall)
 
 /* No unwind table: unwinders know a signal frame by these very bytes. */
 	.text

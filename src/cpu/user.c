@@ -1,9 +1,6 @@
 #include "cpu/user.h"
 
-struct user_access {
-    int32_t instruction, recovery; /* each relative to itself */
-};
-extern const struct user_access __start_user_accesses[], __stop_user_accesses[];
+extern const struct code_pair __start_user_accesses[], __stop_user_accesses[];
 
 static bool copy_many(void *to, const void *from, size_t bytes)
 {
@@ -51,9 +48,9 @@ long user_copy_string(char *to, const char *from, size_t size)
 bool cpu_user_recover(ucontext_t *context)
 {
     greg_t *pc = &context->uc_mcontext.gregs[REG_RIP];
-    for (const struct user_access *at = __start_user_accesses; at != __stop_user_accesses; at++) {
-        if ((greg_t)&at->instruction + at->instruction == *pc) {
-            *pc = (greg_t)&at->recovery + at->recovery;
+    for (const struct code_pair *at = __start_user_accesses; at != __stop_user_accesses; at++) {
+        if (code_place(&at->first) == *pc) {
+            *pc = code_place(&at->second);
             return true;
         }
     }

@@ -4,11 +4,8 @@
 
 #include "cpu/cpu.h"
 
-#define USER_ACCESS(instruction)               \
-    "1: " instruction "\n"                     \
-    ".pushsection user_accesses, \"aR\"\n"     \
-    ".balign 4\n.long 1b - ., %l[fault] - .\n" \
-    ".popsection"
+#define USER_ACCESS(instruction) \
+    "1: " instruction "\n" CODE_PAIR("user_accesses", "1b", "%l[fault]")
 
 #define DEFINE_USER_ACCESS(bits)                                                          \
     static ALWAYS_INLINE bool user_load##bits(const void *address, uint##bits##_t *value) \

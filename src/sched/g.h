@@ -155,6 +155,7 @@ struct g {
     uint64_t timer_slack;               /* 0: that of the Ms */
     int16_t slow_call;      /* the number of the system call that last took long, or -1 */
     uint8_t polls_to_defer; /* see sys/fd.h */
+    uint8_t idle_yields;    /* see sys_sched_yield */
     bool creating_thread;   /* inside pthread_create */
     bool has_libc_tls;
     bool has_own_files;

@@ -38,7 +38,7 @@ struct ring_facts {
 struct fd_facts {
     uint8_t kind;
     bool refuses_nowait[2]; /* by direction */
-    bool knows_mode, nonblocking;
+    bool knows_mode, nonblocking, has_listened;
     bool knows_timeout[2];
     uint8_t reads_to_defer; /* a read has had to wait; see sys/io.c */
     int8_t streak;          /* transfers on a pipe that did not have to wait */

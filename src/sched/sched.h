@@ -79,7 +79,7 @@ struct sched {
 
     /* Hints that hot paths read; they change when a P goes idle or wakes. */
     _Atomic uint32_t idle_count CACHE_ALIGNED, spinning_count;
-    _Atomic uint64_t quiet_until, quiet_span, ran_dry_at; /* in cycles; see share.c */
+    _Atomic uint64_t quiet_until, quiet_span, ran_dry_at, retreated_at; /* in cycles; see share.c */
 
     struct lock lock CACHE_ALIGNED; /* guards the rest */
     struct g_list runnable;         /* Go's global queue */
@@ -215,6 +215,8 @@ void sharing_begin(struct m *m);
 /* For an M that the poller woke: only if another P could have taken the work. */
 void sharing_begin_if_rival(struct m *m, uint64_t slept_at);
 bool sched_is_quiet(uint64_t now);
+/* Whether the last tries at sharing ended in a fight over a lock. */
+bool sched_has_retreated(uint64_t now);
 
 /* Notes that a G which does little but take one lock has found it held by `rival`, which runs.
  * With NULL, notes any wait for a lock: that counts only if they follow each other very closely. */

@@ -26,6 +26,11 @@ bool sched_is_quiet(uint64_t now)
     return now < load_relaxed(&sched.quiet_until) && !options.shuffle;
 }
 
+bool sched_has_retreated(uint64_t now)
+{
+    return os_elapsed(load_relaxed(&sched.retreated_at), now) < 2 * MAX_QUIET;
+}
+
 NOINLINE void sched_share_slow(struct m *m)
 {
     struct p *p = m->p;
@@ -129,6 +134,7 @@ void sched_note_collision(struct m *m, const struct g *rival, uint64_t now)
 void m_retreat(struct m *m)
 {
     store_relaxed(&sched.quiet_span, MAX_QUIET / 4);
+    store_relaxed(&sched.retreated_at, cpu_cycles());
     judge(false, cpu_cycles());
     m->p->sharing.since = 0;
     m_idle(m);

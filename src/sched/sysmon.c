@@ -18,6 +18,7 @@
 
 #define FAST_TICK (50 * MICROSECOND)
 #define BUSY_TICK MILLISECOND
+#define CALM_TICK (4 * MILLISECOND)
 #define SLOW_TICK (8 * MILLISECOND)
 #define SHORT_SLICE (100 * MICROSECOND)
 
@@ -28,7 +29,7 @@ static RUN_STATE struct {
     _Atomic bool signals_caught, trim_wanted;
     _Atomic(struct g *) retiring_g;
     uint64_t tick, activations, trim_at, report_at;
-    uint32_t evictions;
+    uint32_t evictions, calm_looks;
     bool looks_again;
 } sysmon;
 
@@ -103,7 +104,7 @@ struct survey {
     uint64_t now, cycles;
     uint64_t next_timer; /* of the Ps that cannot watch their own */
     uint32_t stuck;      /* Ps that have been running one G for long */
-    bool backlog, hurries, retook;
+    bool backlog, hurries, retook, gs_wait;
 };
 
 static void preempt(struct p *p)
@@ -164,7 +165,7 @@ static void inspect(struct m *self, struct p *p, struct survey *survey)
         m_kick(m, state);
 }
 
-static void preempt_for_waiting_gs(const struct survey *survey)
+static void preempt_for_waiting_gs(struct survey *survey)
 {
     uint32_t woken = sched.runnable.length, hogs = sched.hogs.length;
     FOR_EACH_P (p) {
@@ -174,6 +175,7 @@ static void preempt_for_waiting_gs(const struct survey *survey)
             continue;
         uint64_t running = os_elapsed(load_relaxed(&p->run_started), survey->cycles);
         bool past_grace = running >= load_relaxed(&g->grace);
+        survey->gs_wait |= woken || !runq_is_empty(&p->runq);
         if (options.shuffle || (past_grace && !runq_is_empty(&p->runq))) {
             preempt(p);
         } else if (past_grace && woken) {
@@ -202,6 +204,21 @@ static void evict_a_blocked_m(void)
     }
 }
 
+/* Each look takes a CPU from some M. While the Ps only compute, it is needed only to end slices. */
+static uint64_t longest_tick(const struct survey *survey, bool unpolled)
+{
+    enum {
+        CALM_LOOKS = 8
+    };
+    uint32_t busy = sched.procs - sched.idle_count;
+    bool is_calm = busy && survey->stuck >= busy && !unpolled && !survey->retook &&
+                   !survey->gs_wait && (!survey->backlog || sched_has_retreated(survey->cycles));
+    sysmon.calm_looks = is_calm ? min_u64(sysmon.calm_looks + 1, CALM_LOOKS) : 0;
+    if (sched.needs_m)
+        return BUSY_TICK;
+    return !busy ? SLOW_TICK : sysmon.calm_looks == CALM_LOOKS ? CALM_TICK : BUSY_TICK;
+}
+
 /* Returns when to look again. */
 static uint64_t watch_ps(struct m *self, uint64_t now)
 {
@@ -222,10 +239,11 @@ static uint64_t watch_ps(struct m *self, uint64_t now)
         preempt_for_waiting_gs(&survey);
     }
 
+    uint64_t longest = longest_tick(&survey, unpolled);
     bool all_idle = sched.idle_count == sched.procs && !sched.needs_m;
     sysmon.tick = (survey.retook && survey.hurries) || (options.shuffle && !all_idle)
                       ? FAST_TICK
-                      : min_u64(2 * sysmon.tick, all_idle ? SLOW_TICK : BUSY_TICK);
+                      : min_u64(2 * sysmon.tick, longest);
     sysmon.looks_again = survey.hurries && !sysmon.looks_again;
     lock_take(&sched.lock, RANK_SCHED);
     sched.sysmon_asleep = sched.idle_count == sched.procs && !sched.needs_m &&
@@ -233,8 +251,10 @@ static uint64_t watch_ps(struct m *self, uint64_t now)
     sysmon.activations = sched.activations;
     bool asleep = sched.sysmon_asleep;
     lock_drop(&sched.lock, RANK_SCHED);
-    if (asleep)
+    if (asleep) {
         sysmon.tick = BUSY_TICK;
+        sysmon.calm_looks = 0;
+    }
     return asleep
                ? NEVER
                : min_u64(now + (sysmon.looks_again ? FAST_TICK : sysmon.tick), survey.next_timer);

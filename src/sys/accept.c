@@ -22,19 +22,21 @@ static bool is_listening(int fd)
     return listening;
 }
 
-static long accept_by_parking(struct g *g, const struct syscall *call, struct fd_record *record)
+static long accept_by_parking(struct g *g, const struct syscall *call, struct fd_record *record,
+                              struct fd_mode mode)
 {
     int fd = (int)call->arg[0];
-    struct fd_mode mode = fd_mode(fd, record, READING);
     if (mode.nonblocking)
         return g_call(g, call);
     struct fd_waiter waiter = {.g = g, .fd = fd};
     struct fd_wait wait = {&waiter, EPOLLIN, record->edges, deadline_after(mode.timeout),
                            NULL,    false};
+    /* One that has stopped listening polls as hung up. */
     long result = try_accept(g, fd, (void *)call);
     if (result == -EAGAIN)
-        result =
-            is_listening(fd) ? fd_wait_and_retry(g, &wait, try_accept, (void *)call) : CANNOT_PARK;
+        result = (record->facts.has_listened = record->facts.has_listened || is_listening(fd))
+                     ? fd_wait_and_retry(g, &wait, try_accept, (void *)call)
+                     : CANNOT_PARK;
     return result == -ERESTARTSYS && mode.timeout != NEVER ? -ERESTARTNOHAND : result;
 }
 
@@ -42,13 +44,18 @@ long sys_accept(struct g *g, const struct syscall *call)
 {
     int fd = (int)call->arg[0];
     struct fd_record *record = fd_may_park(g) ? fd_record(fd) : NULL;
-    long result = record && fd_kind(fd, record) == FD_SOCKET ? accept_by_parking(g, call, record)
-                                                             : CANNOT_PARK;
+    bool is_socket = record && fd_kind(fd, record) == FD_SOCKET;
+    struct fd_mode mode = is_socket ? fd_mode(fd, record, READING) : (struct fd_mode){0};
+    long result = is_socket ? accept_by_parking(g, call, record, mode) : CANNOT_PARK;
     if (result == CANNOT_PARK)
         result = g_blocking_call(g, call);
     signal_catch_up(g);
-    fd_note_facts(g, result,
-                  fd_new_facts(record && record->facts.kind == FD_OTHER ? FD_OTHER : FD_SOCKET,
-                               call->number == SYS_accept4 && call->arg[3] & SOCK_NONBLOCK));
+
+    /* It may inherit the listener's low-water mark and timeouts. */
+    struct fd_facts facts =
+        fd_new_facts(record && record->facts.kind == FD_OTHER ? FD_OTHER : FD_SOCKET,
+                     call->number == SYS_accept4 && call->arg[3] & SOCK_NONBLOCK);
+    facts.knows_timeout[READING] = facts.knows_timeout[WRITING] = false;
+    fd_note_facts(g, result, facts);
     return result;
 }

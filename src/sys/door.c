@@ -31,8 +31,8 @@ static ALWAYS_INLINE long dispatch(struct g *g, const struct syscall *call)
 KEEP void door_syscall(struct cpu_thread *thread, struct cpu_frame *frame)
 {
     struct g *g = g_of(thread);
-    struct syscall call = cpu_syscall_in(frame->regs);
     m_claim_frame(g_m(g), g, frame);
+    struct syscall call = cpu_syscall_in(frame->regs);
 
     long number = call.number == NR_attend ? CALL_FROM_SHIM : call.number;
     long result = unlikely(call.number == NR_attend) ? call.arg[0] : dispatch(g, &call);
@@ -44,6 +44,7 @@ KEEP void door_syscall(struct cpu_thread *thread, struct cpu_frame *frame)
     if (unlikely(load_relaxed(&thread->attention) || sys_was_interrupted(result)))
         attend(g, number);
     m_return_frame(g_m(g), g);
+    cpu_door_jump(thread, frame, cpu_door_leave);
 }
 
 KEEP void door_attend(struct cpu_thread *thread, struct cpu_frame *frame)

@@ -138,7 +138,9 @@ struct fd_facts fd_new_facts(enum fd_kind kind, bool nonblocking)
     return (struct fd_facts){.kind = kind,
                              .knows_mode = true,
                              .nonblocking = nonblocking,
-                             .private_epoch = current_epoch()};
+                             .knows_timeout = {true, true},
+                             .private_epoch = current_epoch(),
+                             .timeout = {NEVER, NEVER}};
 }
 
 enum change {

@@ -299,7 +299,8 @@ static ALWAYS_INLINE long defer_read(struct g *g, struct transfer *transfer,
     struct offer *offer = transfer->offer;
     transfer->is_untried = offer && record->facts.served_at == edges + 1;
     /* Parking on a private line takes no system call either. */
-    if (transfer->is_untried ? fd_is_private(record) : !record->facts.reads_to_defer)
+    if (transfer->is_untried ? fd_is_private(record) || runq_is_empty(&g_m(g)->p->runq)
+                             : !record->facts.reads_to_defer)
         return 0;
     uint32_t generation = load_relaxed(&record->generation);
     if (offer)

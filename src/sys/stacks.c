@@ -72,7 +72,9 @@ struct stack_slot *stack_at(uintptr_t address)
 {
     _Atomic(struct region *) *entry = region_entry(address, false);
     struct region *region = entry ? *entry : NULL;
-    size_t index = region ? (address - (uintptr_t)region->base) / region->slot_bytes : 0;
+    /* A region fits in 32 bits, and dividing those is several times faster. */
+    uint32_t index =
+        region ? (uint32_t)(address - (uintptr_t)region->base) / (uint32_t)region->slot_bytes : 0;
     return region && index < region->slot_count && region->slots[index].in_use
                ? &region->slots[index]
                : NULL;

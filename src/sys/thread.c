@@ -17,6 +17,10 @@
     (THREAD_FLAGS | SHARED_WITH_MS | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
 #define HARMLESS_FLAGS (CLONE_DETACHED | CLONE_UNTRACED | CLONE_PTRACE | CLONE_PARENT | CLONE_IO)
 
+enum {
+    BIRTHS_PER_SHARE = 8
+};
+
 static RUN_STATE _Atomic int main_exit_status;
 
 /* What a new G finds at the top of its stack. */
@@ -130,14 +134,16 @@ static long clone_thread(struct g *parent, const struct clone_request *request)
         user_store32(request->child_tid, tid);
     uintptr_t sp = stagger(g, request->sp);
     struct birth *birth = (struct birth *)(sp & -(uintptr_t)16) - 1;
-    for (size_t i = 0; i < COUNT_OF(birth->regs); i++)
-        birth->regs[i] = parent->frame->regs[i];
+    cpu_copy_registers(birth->regs, parent->frame->regs);
     cpu_set_result(birth->regs, 0);
     cpu_set_sp(birth->regs, sp);
     birth->g = g;
     cpu_thread_prepare(&g->cpu, birth, thread_begin, birth);
     g_start(m, g);
-    sched_share(m, parent);
+    /* In a batch of new threads, one look for an idle P in a few is enough. */
+    if (runq_length(&m->p->runq) < BIRTHS_PER_SHARE ||
+        runq_length(&m->p->runq) % BIRTHS_PER_SHARE == 0)
+        sched_share(m, parent);
     return tid;
 }
 
@@ -219,7 +225,8 @@ static void wake_joiner(struct g *g)
 long sys_exit(struct g *g, const struct syscall *call)
 {
     __builtin_prefetch(bucket_of((uintptr_t)g->clear_tid), 1);
-    waiter_withdraw(&g->lasting_waiter);
+    if (unlikely(waiter_is_queued(&g->lasting_waiter)))
+        waiter_withdraw(&g->lasting_waiter);
     walk_robust_list(g);
     if (unlikely(g_m(g)->is_pinned))
         os_call(SYS_set_robust_list, NULL, sizeof(struct robust_list_head));

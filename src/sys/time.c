@@ -78,8 +78,11 @@ long sys_sleep(struct g *g, const struct syscall *call)
 
 long sys_sched_yield(struct g *g, const struct syscall *call)
 {
+    enum {
+        YIELDS_PER_CALL = 8
+    };
     /* With no other G to run, what the caller waits for may need this CPU. */
-    return g_yield(g) ? 0 : os_forward(call);
+    return g_yield(g) || g->idle_yields++ % YIELDS_PER_CALL ? 0 : os_forward(call);
 }
 
 long sys_clock(struct g *g, const struct syscall *call)
