@@ -16,8 +16,7 @@ EXPORT ssize_t read(int fd, void *buffer, size_t size)
     TRANSFER(sys_read, CALL(SYS_read, fd, (long)buffer, size), read, fd, buffer, size);
 }
 
-/* Flat, like g_call. */
-__attribute__((flatten)) EXPORT ssize_t pread(int fd, void *buffer, size_t size, off_t offset)
+FLATTEN EXPORT ssize_t pread(int fd, void *buffer, size_t size, off_t offset)
 {
     TRANSFER(g_call, CALL(SYS_pread64, fd, (long)buffer, size, offset), pread, fd, buffer, size,
              offset);

@@ -41,8 +41,7 @@ EXPORT int thrd_create(thrd_t *thread, thrd_start_t start, void *argument)
     return end_creating(NEXT(thrd_create)(thread, start, argument));
 }
 
-/* libc may send no signal for a deferred cancel, so a G that waits in our functions is told here.
- */
+/* libc may send no signal for a deferred cancel, so a G in one of our waits is told here. */
 EXPORT int pthread_cancel(pthread_t thread)
 {
     struct g *g = thread_slots.always;

@@ -14,6 +14,8 @@
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 #define NOINLINE __attribute__((noinline))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+/* For a function that makes a system call: every return after one is mispredicted. */
+#define FLATTEN __attribute__((flatten))
 #define CACHE_ALIGNED __attribute__((aligned(64)))
 /* Kept under its own name, for assembly or a debugger. */
 #define KEEP __attribute__((used))

@@ -25,8 +25,8 @@ int os_duplicate_past_limit(int fd)
 {
     struct rlimit limit = {0};
     os_call(SYS_getrlimit, RLIMIT_NOFILE, &limit);
-    if (os_call(SYS_setrlimit, RLIMIT_NOFILE, &((struct rlimit){limit.rlim_max, limit.rlim_max})) !=
-        0)
+    struct rlimit lifted = {limit.rlim_max, limit.rlim_max};
+    if (os_call(SYS_setrlimit, RLIMIT_NOFILE, &lifted) != 0)
         return -EMFILE;
     long copy = os_call(SYS_fcntl, fd, F_DUPFD_CLOEXEC, limit.rlim_cur);
     os_call(SYS_setrlimit, RLIMIT_NOFILE, &limit);

@@ -116,8 +116,7 @@ static ALWAYS_INLINE long call_once(struct g *g, const struct syscall *call, boo
     return result;
 }
 
-/* A call that has lost its P is handed off at once from then on, for as long as it keeps sleeping.
- */
+/* A call that has lost its P is handed off at once from then on, while it keeps sleeping. */
 static long call_that_was_slow(struct g *g, const struct syscall *call, call_wrapper *around)
 {
     g_enter_syscall(g, true);
@@ -150,8 +149,7 @@ long g_blocking_call(struct g *g, const struct syscall *call)
     return g_call_around(g, call, true, NULL);
 }
 
-/* Flat, because every return after a system call is mispredicted. */
-__attribute__((flatten)) long g_call(struct g *g, const struct syscall *call)
+FLATTEN long g_call(struct g *g, const struct syscall *call)
 {
     if (likely(g->slow_call != call->number && !options.shuffle)) {
         g->wait_object = (uintptr_t)call->number;

@@ -129,11 +129,13 @@ static struct fd_record *lock_record_of(const struct fd_waiter *waiter)
     }
 }
 
-void fd_hold(struct fd_waiter *waiter, struct fd_record *record)
+bool fd_hold(struct fd_waiter *waiter, struct fd_record *record, uint32_t closes)
 {
     lock_take(&record->lock, RANK_FD);
-    link_waiter(record, waiter);
+    if (load_relaxed(&record->closes) == closes && !record->closing)
+        link_waiter(record, waiter);
     lock_drop(&record->lock, RANK_FD);
+    return waiter->is_linked;
 }
 
 bool fd_join(struct fd_waiter *waiter, uint32_t events, bool exclusive, uint32_t edges_before)

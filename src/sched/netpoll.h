@@ -79,8 +79,9 @@ struct fd_record *fd_record_if_any(int fd);
 /* One more than the highest number that may have a record. */
 int fd_record_limit(void);
 
-/* Keeps the open file for a call that is made in steps, without waiting for anything yet. */
-void fd_hold(struct fd_waiter *waiter, struct fd_record *record);
+/* Keeps the open file for a call that is made in steps, without waiting for anything yet.
+ * Returns false if a close has begun since the record's count was `closes`. */
+bool fd_hold(struct fd_waiter *waiter, struct fd_record *record, uint32_t closes);
 /* The waiter may hold the file already. Returns false if the descriptor cannot be polled. */
 bool fd_join(struct fd_waiter *waiter, uint32_t events, bool exclusive, uint32_t edges_before);
 /* Ends either of those. */

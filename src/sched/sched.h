@@ -189,6 +189,8 @@ void g_switch_to_scheduler(struct g *g);
 uint64_t m_charge_long_burst(struct m *m, uint64_t cycles);
 uint64_t m_charge_call(struct m *m, uint64_t cycles);
 void pin_serve_spawn(void);
+/* Returns when to look again. */
+uint64_t watch_ps(struct m *self, uint64_t now);
 
 void m_acquire_p(struct m *m, struct p *p);
 /* Takes an idle P, the preferred one if it is idle. NULL if there is none. */

@@ -1,5 +1,5 @@
-/* Sysmon: the M that needs no P. It preempts, retakes Ps from system calls, watches the timers
- * and descriptors of Ps that are too busy to, and receives the process's signals.
+/* Sysmon: the M that needs no P. It watches the Ps (watch.c), receives the process's signals, and
+ * starts and stops the scheduler.
  *
  * It runs on the process's first thread, which therefore keeps the state that the process began
  * with, and keeps /proc/self alive whichever Gs exit. */
@@ -7,19 +7,14 @@
 #include "os/memory.h"
 #include "os/options.h"
 #include "os/syscall.h"
-#include "sched/netpoll.h"
 #include "sched/report.h"
 #include "sched/sched.h"
-#include "sched/trace.h"
 
 #include <poll.h>
 #include <sched.h>
 #include <sys/timerfd.h>
 
-#define FAST_TICK (50 * MICROSECOND)
-#define BUSY_TICK MILLISECOND
-#define CALM_TICK (4 * MILLISECOND)
-#define SLOW_TICK (8 * MILLISECOND)
+#define SIGNAL_POLL_PERIOD (8 * MILLISECOND)
 #define SHORT_SLICE (100 * MICROSECOND)
 
 RUN_STATE KEEP struct sched sched;
@@ -28,9 +23,7 @@ static RUN_STATE struct {
     _Atomic uint64_t wakes_at; /* by CLOCK_MONOTONIC */
     _Atomic bool signals_caught, trim_wanted;
     _Atomic(struct g *) retiring_g;
-    uint64_t tick, activations, trim_at, report_at;
-    uint32_t evictions, calm_looks;
-    bool looks_again;
+    uint64_t trim_at, report_at;
 } sysmon;
 
 bool sched_init(unsigned procs, const struct sched_hooks *hooks, uint64_t m_signal_mask)
@@ -98,168 +91,6 @@ void sysmon_request_trim(void)
         store_relaxed(&sysmon.trim_wanted, true);
 }
 
-/* ---- Watching the Ps ---- */
-
-struct survey {
-    uint64_t now, cycles;
-    uint64_t next_timer; /* of the Ps that cannot watch their own */
-    uint32_t stuck;      /* Ps that have been running one G for long */
-    bool backlog, hurries, retook, gs_wait;
-};
-
-static void preempt(struct p *p)
-{
-    struct m *m = p->m;
-    uint32_t state = m ? m->call_state : 0;
-    struct g *g = m ? m->g : NULL;
-    if (!g)
-        return;
-    g->cpu.attention |= ATTEND_PREEMPT;
-    if (!(state & (CALL_FOR_G | CALL_IDLE)))
-        m_kick(m, state);
-}
-
-static bool retake(struct m *self, struct p *p, struct survey *survey)
-{
-    struct m *m = load_acquire(&p->in_call);
-    if (!m)
-        return false;
-    /* A call is slow if it is still the same at the next look, which comes soon if Gs wait. */
-    uint32_t calls = load_relaxed(&p->calls);
-    survey->hurries |= !runq_is_empty(&p->runq) || (sched.runnable.length && !sched.idle_count);
-    bool is_new = calls != p->calls_seen && !options.shuffle;
-    p->calls_seen = calls;
-    if (is_new || !atomic_compare_exchange_strong(&p->in_call, &m, NULL))
-        return false;
-    COUNT(self, handoffs);
-    trace_on(p, TRACE_RETAKE, m->g);
-    survey->retook = true;
-    p_hand_off(self, p);
-    return true;
-}
-
-static void inspect(struct m *self, struct p *p, struct survey *survey)
-{
-    if (p->status == P_IDLE && sched.needs_m)
-        p_run_timers(self, p, survey->now);
-    if (p->status == P_IDLE || retake(self, p, survey))
-        return;
-    struct m *m = load_acquire(&p->m);
-    struct g *g = m ? m->g : NULL;
-    if (!g)
-        return;
-    uint64_t running = os_elapsed(load_relaxed(&p->run_started), survey->cycles);
-    bool stuck = running > LONG_BURST;
-    if (stuck && load_relaxed(&g->burst) < running)
-        store_relaxed(&g->burst, min_u64(running, TIME_SLICE));
-    if (load_relaxed(&g->burst) > LONG_BURST) {
-        p_run_timers(self, p, survey->now);
-        survey->next_timer = min_u64(survey->next_timer, p->timers.earliest);
-    }
-    survey->stuck += stuck;
-    if (stuck ? !runq_is_empty(&p->runq)
-              : runq_length(&p->runq) > 0 && !sched_is_quiet(survey->cycles))
-        survey->backlog = true;
-    uint32_t state = m->call_state;
-    if (g->cpu.attention && stuck && !(state & (CALL_FOR_G | CALL_IDLE)))
-        m_kick(m, state);
-}
-
-static void preempt_for_waiting_gs(struct survey *survey)
-{
-    uint32_t woken = sched.runnable.length, hogs = sched.hogs.length;
-    FOR_EACH_P (p) {
-        struct m *m = p->status == P_RUNNING ? load_acquire(&p->m) : NULL;
-        struct g *g = m ? m->g : NULL;
-        if (!g)
-            continue;
-        uint64_t running = os_elapsed(load_relaxed(&p->run_started), survey->cycles);
-        bool past_grace = running >= load_relaxed(&g->grace);
-        survey->gs_wait |= woken || !runq_is_empty(&p->runq);
-        if (options.shuffle || (past_grace && !runq_is_empty(&p->runq))) {
-            preempt(p);
-        } else if (past_grace && woken) {
-            woken--;
-            preempt(p);
-        } else if (running >= TIME_SLICE && hogs) {
-            hogs--;
-            preempt(p);
-        }
-    }
-}
-
-/* With no M to be had, one that is blocked must leave its call and run other Gs for a while. */
-static void evict_a_blocked_m(void)
-{
-    uint32_t blocked = 0, skip = sysmon.evictions++;
-    FOR_EACH_M (m)
-        blocked += !m->is_pinned && m->call_state & CALL_FOR_G;
-    FOR_EACH_M (m) {
-        uint32_t state = m->call_state;
-        if (blocked && !m->is_pinned && state & CALL_FOR_G && skip-- % blocked == 0) {
-            m->evicted = true;
-            m_kick(m, state);
-            return;
-        }
-    }
-}
-
-/* Each look takes a CPU from some M. While the Ps only compute, it is needed only to end slices. */
-static uint64_t longest_tick(const struct survey *survey, bool unpolled)
-{
-    enum {
-        CALM_LOOKS = 8
-    };
-    uint32_t busy = sched.procs - sched.idle_count;
-    bool is_calm = busy && survey->stuck >= busy && !unpolled && !survey->retook &&
-                   !survey->gs_wait && (!survey->backlog || sched_has_retreated(survey->cycles));
-    sysmon.calm_looks = is_calm ? min_u64(sysmon.calm_looks + 1, CALM_LOOKS) : 0;
-    if (sched.needs_m)
-        return BUSY_TICK;
-    return !busy ? SLOW_TICK : sysmon.calm_looks == CALM_LOOKS ? CALM_TICK : BUSY_TICK;
-}
-
-/* Returns when to look again. */
-static uint64_t watch_ps(struct m *self, uint64_t now)
-{
-    struct survey survey = {.now = now, .cycles = cpu_cycles(), .next_timer = NEVER};
-    FOR_EACH_P (p)
-        inspect(self, p, &survey);
-    bool unpolled = (survey.stuck || sched.needs_m) && sched.polls && !sched.polling_count;
-    if (sched.needs_m && !sched_restart_idle_ps(self) && sched.idle_count == sched.procs)
-        evict_a_blocked_m();
-    if (unpolled && (!sched.idle_count || sched.needs_m))
-        netpoll(self);
-    if (sched.idle_count && !sched.needs_m && !options.shuffle) {
-        if ((survey.backlog || unpolled || sched.runnable.length ||
-             (sched.hogs.length && survey.stuck)) &&
-            !sched.spinning_count)
-            sched_wake_p(self, survey.backlog);
-    } else {
-        preempt_for_waiting_gs(&survey);
-    }
-
-    uint64_t longest = longest_tick(&survey, unpolled);
-    bool all_idle = sched.idle_count == sched.procs && !sched.needs_m;
-    sysmon.tick = (survey.retook && survey.hurries) || (options.shuffle && !all_idle)
-                      ? FAST_TICK
-                      : min_u64(2 * sysmon.tick, longest);
-    sysmon.looks_again = survey.hurries && !sysmon.looks_again;
-    lock_take(&sched.lock, RANK_SCHED);
-    sched.sysmon_asleep = sched.idle_count == sched.procs && !sched.needs_m &&
-                          sched.activations == sysmon.activations;
-    sysmon.activations = sched.activations;
-    bool asleep = sched.sysmon_asleep;
-    lock_drop(&sched.lock, RANK_SCHED);
-    if (asleep) {
-        sysmon.tick = BUSY_TICK;
-        sysmon.calm_looks = 0;
-    }
-    return asleep
-               ? NEVER
-               : min_u64(now + (sysmon.looks_again ? FAST_TICK : sysmon.tick), survey.next_timer);
-}
-
 /* ---- The loop ---- */
 
 static void watch_wall_clock(void)
@@ -290,7 +121,7 @@ static void sleep_until(struct m *self, uint64_t deadline)
     sysmon.wakes_at = deadline;
     /* ppoll refuses more descriptors than RLIMIT_NOFILE, which sandboxes set to 0. */
     if (m_sleep_in_call(self, &call) == -EINVAL) {
-        m_sleep(self, min_u64(deadline, os_now() + SLOW_TICK));
+        m_sleep(self, min_u64(deadline, os_now() + SIGNAL_POLL_PERIOD));
         sysmon.signals_caught = true;
     }
     sysmon.wakes_at = NEVER;
@@ -336,7 +167,6 @@ static _Noreturn void sysmon_main(void *argument)
     sched_enqueue_global(self, all_gs.main, &sched.runnable);
     /* With a short slice the kernel lets sysmon run as soon as it wakes, on a busy CPU too. */
     set_kernel_slice(SHORT_SLICE);
-    sysmon.tick = BUSY_TICK;
     sysmon.trim_at = NEVER;
     sysmon.report_at = options.schedtrace ? 0 : NEVER;
     for (;;) {

@@ -25,8 +25,7 @@ static void tell_kernel(int signal, const struct action *action)
 
 static uint64_t replaced_signals(void)
 {
-    /* An aimed signal may be awaited even if it is ignored. For these, ignoring has other effects.
-     */
+    /* An aimed signal may be awaited though ignored. For these, ignoring has other effects. */
     uint64_t left_ignored = actions.ignored & (SIGNAL_BIT(SIGCHLD) | TERMINAL_SIGNALS);
     return actions.handled | CAUGHT_SIGNALS | (actions.aimed & ~left_ignored);
 }

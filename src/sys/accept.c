@@ -14,29 +14,31 @@ static long try_accept(struct g *g, int fd, void *context)
     return os_call(SYS_poll, &entry, 1, 0) > 0 ? g_call(g, &call) : -EAGAIN;
 }
 
-static bool is_listening(int fd)
+/* One that has stopped listening polls as hung up, so the answer keeps. */
+static bool has_listened(int fd, struct fd_record *record)
 {
-    int listening = 0;
+    int listening = record->facts.has_listened;
     socklen_t size = sizeof listening;
-    os_call(SYS_getsockopt, fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &size);
-    return listening;
+    if (!listening)
+        os_call(SYS_getsockopt, fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &size);
+    return record->facts.has_listened = listening;
 }
 
-static long accept_by_parking(struct g *g, const struct syscall *call, struct fd_record *record,
-                              struct fd_mode mode)
+static long accept_by_parking(struct g *g, const struct syscall *call, struct fd_record *record)
 {
     int fd = (int)call->arg[0];
+    struct fd_mode mode = fd_mode(fd, record, READING);
     if (mode.nonblocking)
         return g_call(g, call);
     struct fd_waiter waiter = {.g = g, .fd = fd};
-    struct fd_wait wait = {&waiter, EPOLLIN, record->edges, deadline_after(mode.timeout),
-                           NULL,    false};
-    /* One that has stopped listening polls as hung up. */
+    struct fd_wait wait = {.waiter = &waiter,
+                           .events = EPOLLIN,
+                           .edges = record->edges,
+                           .deadline = deadline_after(mode.timeout)};
     long result = try_accept(g, fd, (void *)call);
     if (result == -EAGAIN)
-        result = (record->facts.has_listened = record->facts.has_listened || is_listening(fd))
-                     ? fd_wait_and_retry(g, &wait, try_accept, (void *)call)
-                     : CANNOT_PARK;
+        result = has_listened(fd, record) ? fd_wait_and_retry(g, &wait, try_accept, (void *)call)
+                                          : CANNOT_PARK;
     return result == -ERESTARTSYS && mode.timeout != NEVER ? -ERESTARTNOHAND : result;
 }
 
@@ -44,9 +46,8 @@ long sys_accept(struct g *g, const struct syscall *call)
 {
     int fd = (int)call->arg[0];
     struct fd_record *record = fd_may_park(g) ? fd_record(fd) : NULL;
-    bool is_socket = record && fd_kind(fd, record) == FD_SOCKET;
-    struct fd_mode mode = is_socket ? fd_mode(fd, record, READING) : (struct fd_mode){0};
-    long result = is_socket ? accept_by_parking(g, call, record, mode) : CANNOT_PARK;
+    long result = record && fd_kind(fd, record) == FD_SOCKET ? accept_by_parking(g, call, record)
+                                                             : CANNOT_PARK;
     if (result == CANNOT_PARK)
         result = g_blocking_call(g, call);
     signal_catch_up(g);

@@ -104,8 +104,8 @@ struct fd_mode fd_mode(int fd, struct fd_record *record, enum direction directio
     bool is_private = fd_is_private(record);
     bool knows_mode = is_private && facts->knows_mode;
     bool knows_timeout = is_private && facts->knows_timeout[direction];
-    atomic_thread_fence(
-        memory_order_acquire); /* the flags, before the values that they vouch for */
+    /* Reads the flags before the values that they vouch for. */
+    atomic_thread_fence(memory_order_acquire);
     struct fd_mode mode = {facts->nonblocking, knows_timeout ? facts->timeout[direction] : NEVER};
     if (!knows_mode)
         mode.nonblocking = os_call(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK;

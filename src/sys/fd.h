@@ -73,7 +73,8 @@ static inline bool fd_may_park(const struct g *g)
 /* For a waiter that has woken. The program's call would not find a file that has moved. */
 static inline bool fd_must_hand_off(const struct fd_waiter *waiter)
 {
-    return unlikely(!fd_may_park(waiter->g)) && !waiter->was_moved;
+    return unlikely(load_relaxed(&sys_shared_filter) || !netpoll_trusts_numbers()) &&
+           !waiter->was_moved;
 }
 
 /* Tries a call on the descriptor without blocking. Returns -EAGAIN to be called again. */

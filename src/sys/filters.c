@@ -95,8 +95,9 @@ static long install(struct g *g, const struct syscall *call, bool is_strict)
     if (!user_copy(filter->rules, program.filter, program.len * sizeof *filter->rules))
         return sys_pins(g, call);
     size_t count = rules_extend(filter->extended, filter->rules, program.len);
-    program = count ? (struct sock_fprog){count, filter->extended}
-                    : (struct sock_fprog){program.len, filter->rules};
+    if (!count)
+        return -EINVAL;
+    program = (struct sock_fprog){count, filter->extended};
     struct syscall real = *call;
     real.arg[2] = (long)&program;
     long result = sys_pins(g, &real);

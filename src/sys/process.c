@@ -48,8 +48,7 @@ long clone_process(struct g *g, const struct syscall *call, const struct clone_r
     if (shares_tls)
         slots_share(g);
 
-    /* The call is the program's own. Without a new stack the child runs below the parent on this.
-     */
+    /* The call is the program's own. With no new stack, the child runs below us on this one. */
     g->wait_object = (uintptr_t)call->number;
     g_enter_syscall(g, false);
     if (copies_memory)

@@ -22,6 +22,15 @@ static long open_thread_name(const struct g *g, const struct g *target, long fla
     return fd;
 }
 
+NOINLINE long procfs_write_name(struct g *g, const struct syscall *call, int32_t tid)
+{
+    char name[G_NAME_BYTES] = {0};
+    struct g *target = g_find(tid);
+    if (!user_copy(name, (void *)call->arg[1], min_u64(call->arg[2], sizeof name - 1)))
+        return -EFAULT;
+    return target && thread_name_set(g, target, name) == 0 ? call->arg[2] : -ESRCH;
+}
+
 static bool is_list(int fd, enum fd_kind kind)
 {
     const struct fd_record *record = fd_record_if_any(fd);

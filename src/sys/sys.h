@@ -96,7 +96,11 @@ long sys_return_mask(struct g *g, long result);
 long sys_real_tid(long tid);
 /* Which argument of a scheduling call is a tid; -1 if it names a group or a user instead. */
 int sys_tid_argument(const struct syscall *call);
+/* A write to a descriptor of the kind FD_THREAD_NAME. */
+long procfs_write_name(struct g *g, const struct syscall *call, int32_t tid);
 long thread_name_set(struct g *g, struct g *target, const char *name);
+
+void robust_release_all(struct g *g);
 
 /* Whether other processes may see the address. */
 bool memory_is_shared(const void *address);

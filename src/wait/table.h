@@ -20,8 +20,7 @@ bool wait_table_init(void);
 
 static inline struct bucket *bucket_of(uintptr_t key)
 {
-    /* Neighbours get neighbouring buckets, and share a cache line of those only if they share one.
-     */
+    /* Two addresses in a page share a cache line of buckets only if they share one. */
     uint64_t page = key / PAGE_BYTES * 0x9e3779b97f4a7c15 >> (64 - WAIT_TABLE_BITS);
     return &wait_table[((page & -4UL) + key % PAGE_BYTES / sizeof(struct bucket)) %
                        (1 << WAIT_TABLE_BITS)];

@@ -1,4 +1,4 @@
-/* Kicks (sched/kick.c; try_call; g_interrupt; preempt in sysmon.c; cpu_blocking_syscall).
+/* Kicks (sched/kick.c; try_call; g_interrupt; preempt in watch.c; cpu_blocking_syscall).
  * An M sleeps in the poller until it has news. Then its G makes a call that ends by itself, and one
  * that only a signal for the G ends, while another M kicks it too. The M must never sleep through its
  * news or the signal, and a kick must land only in the call that it was meant for. A SIGURG of the

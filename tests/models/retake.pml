@@ -1,4 +1,4 @@
-/* Retake against return from a call (sched/handoff.c; retake in sysmon.c).
+/* Retake against return from a call (sched/handoff.c; retake in watch.c).
  * Three Gs on two Ps make calls of either kind, and sysmon may retake at any moment. No P may have
  * two holders or be lost, and every G must finish, though one blocks until the others have.
  * A G stands for its M too; idle.pml has the way in which a P finds an M. */

@@ -1,6 +1,6 @@
 /* Queues of pending signals, against the kernel's own. */
 #include "signal/signal.h"
-#include "unit.h"
+#include "stage.h"
 
 #include <errno.h>
 #include <sys/resource.h>
@@ -83,4 +83,25 @@ TEST(the_pending_limit_binds_queued_realtime_signals_only)
     ck_assert(push(REALTIME, SI_USER, false) == 0 && push(SIGHUP, SI_QUEUE, false) == 0);
     queue_discard(&queue, ~UINT64_C(0));
     ck_assert_int_eq(push(REALTIME, SI_QUEUE, false), 0);
+}
+
+static int letters_read;
+
+static void read_letter(struct m *m, int32_t tid, const siginfo_t *info)
+{
+    (void)m;
+    REQUIRE(tid == letters_read && info->si_int == letters_read);
+    letters_read++;
+}
+
+PROPERTY(the_mailbox_keeps_every_letter_of_a_burst_in_order)
+{
+    stage_begin(1);
+    seed_random(_i);
+    for (int burst = 0, posted = 0; burst < 5; burst++) {
+        for (int end = posted + (int)random_below(3000); posted < end; posted++)
+            mailbox_post(posted, &(siginfo_t){.si_int = posted});
+        mailbox_open(NULL, read_letter);
+        ck_assert_int_eq(letters_read, posted);
+    }
 }

@@ -1,0 +1,175 @@
+/* One look of sysmon's at the Ps: it preempts, retakes Ps from system calls, shares a backlog, and
+ * minds the timers and descriptors of Ps that are too busy to. */
+#include "os/options.h"
+#include "sched/netpoll.h"
+#include "sched/sched.h"
+#include "sched/trace.h"
+
+#define FAST_TICK (50 * MICROSECOND)
+#define BUSY_TICK MILLISECOND
+#define CALM_TICK (4 * MILLISECOND)
+#define SLOW_TICK (8 * MILLISECOND)
+
+static RUN_STATE struct {
+    uint64_t tick, activations;
+    uint32_t evictions, calm_looks;
+    bool looks_again;
+} watch;
+
+struct survey {
+    uint64_t now, cycles;
+    uint64_t next_timer; /* of the Ps that cannot watch their own */
+    uint32_t stuck;      /* Ps that have been running one G for long */
+    bool backlog, hurries, retook, gs_wait;
+};
+
+static void preempt(struct p *p)
+{
+    struct m *m = p->m;
+    uint32_t state = m ? m->call_state : 0;
+    struct g *g = m ? m->g : NULL;
+    if (!g)
+        return;
+    g->cpu.attention |= ATTEND_PREEMPT;
+    if (!(state & (CALL_FOR_G | CALL_IDLE)))
+        m_kick(m, state);
+}
+
+static bool retake(struct m *self, struct p *p, struct survey *survey)
+{
+    struct m *m = load_acquire(&p->in_call);
+    if (!m)
+        return false;
+    /* A call is slow if it is still the same at the next look, which comes soon if Gs wait. */
+    uint32_t calls = load_relaxed(&p->calls);
+    survey->hurries |= !runq_is_empty(&p->runq) || (sched.runnable.length && !sched.idle_count);
+    bool is_new = calls != p->calls_seen && !options.shuffle;
+    p->calls_seen = calls;
+    if (is_new || !atomic_compare_exchange_strong(&p->in_call, &m, NULL))
+        return false;
+    COUNT(self, handoffs);
+    trace_on(p, TRACE_RETAKE, m->g);
+    survey->retook = true;
+    p_hand_off(self, p);
+    return true;
+}
+
+static void inspect(struct m *self, struct p *p, struct survey *survey)
+{
+    if (p->status == P_IDLE && sched.needs_m)
+        p_run_timers(self, p, survey->now);
+    if (p->status == P_IDLE || retake(self, p, survey))
+        return;
+    struct m *m = load_acquire(&p->m);
+    struct g *g = m ? m->g : NULL;
+    if (!g)
+        return;
+    uint64_t running = os_elapsed(load_relaxed(&p->run_started), survey->cycles);
+    bool stuck = running > LONG_BURST;
+    if (stuck && load_relaxed(&g->burst) < running)
+        store_relaxed(&g->burst, min_u64(running, TIME_SLICE));
+    if (load_relaxed(&g->burst) > LONG_BURST) {
+        p_run_timers(self, p, survey->now);
+        survey->next_timer = min_u64(survey->next_timer, p->timers.earliest);
+    }
+    survey->stuck += stuck;
+    if (stuck ? !runq_is_empty(&p->runq)
+              : runq_length(&p->runq) > 0 && !sched_is_quiet(survey->cycles))
+        survey->backlog = true;
+    uint32_t state = m->call_state;
+    if (g->cpu.attention && stuck && !(state & (CALL_FOR_G | CALL_IDLE)))
+        m_kick(m, state);
+}
+
+static void preempt_for_waiting_gs(struct survey *survey)
+{
+    uint32_t woken = sched.runnable.length, hogs = sched.hogs.length;
+    FOR_EACH_P (p) {
+        struct m *m = p->status == P_RUNNING ? load_acquire(&p->m) : NULL;
+        struct g *g = m ? m->g : NULL;
+        if (!g)
+            continue;
+        uint64_t running = os_elapsed(load_relaxed(&p->run_started), survey->cycles);
+        bool past_grace = running >= load_relaxed(&g->grace);
+        survey->gs_wait |= woken || !runq_is_empty(&p->runq);
+        if (options.shuffle || (past_grace && !runq_is_empty(&p->runq))) {
+            preempt(p);
+        } else if (past_grace && woken) {
+            woken--;
+            preempt(p);
+        } else if (running >= TIME_SLICE && hogs) {
+            hogs--;
+            preempt(p);
+        }
+    }
+}
+
+/* With no M to be had, one that is blocked must leave its call and run other Gs for a while. */
+static void evict_a_blocked_m(void)
+{
+    uint32_t blocked = 0, skip = watch.evictions++;
+    FOR_EACH_M (m)
+        blocked += !m->is_pinned && m->call_state & CALL_FOR_G;
+    FOR_EACH_M (m) {
+        uint32_t state = m->call_state;
+        if (blocked && !m->is_pinned && state & CALL_FOR_G && skip-- % blocked == 0) {
+            m->evicted = true;
+            m_kick(m, state);
+            return;
+        }
+    }
+}
+
+/* Each look takes a CPU from some M. While the Ps only compute, it is needed only to end slices. */
+static uint64_t longest_tick(const struct survey *survey, bool unpolled)
+{
+    enum {
+        CALM_LOOKS = 8
+    };
+    uint32_t busy = sched.procs - sched.idle_count;
+    bool is_calm = busy && survey->stuck >= busy && !unpolled && !survey->retook &&
+                   !survey->gs_wait && (!survey->backlog || sched_has_retreated(survey->cycles));
+    watch.calm_looks = is_calm ? min_u64(watch.calm_looks + 1, CALM_LOOKS) : 0;
+    if (sched.needs_m)
+        return BUSY_TICK;
+    return !busy ? SLOW_TICK : watch.calm_looks == CALM_LOOKS ? CALM_TICK : BUSY_TICK;
+}
+
+uint64_t watch_ps(struct m *self, uint64_t now)
+{
+    struct survey survey = {.now = now, .cycles = cpu_cycles(), .next_timer = NEVER};
+    FOR_EACH_P (p)
+        inspect(self, p, &survey);
+    bool unpolled = (survey.stuck || sched.needs_m) && sched.polls && !sched.polling_count;
+    if (sched.needs_m && !sched_restart_idle_ps(self) && sched.idle_count == sched.procs)
+        evict_a_blocked_m();
+    if (unpolled && (!sched.idle_count || sched.needs_m))
+        netpoll(self);
+    if (sched.idle_count && !sched.needs_m && !options.shuffle) {
+        if ((survey.backlog || unpolled || sched.runnable.length ||
+             (sched.hogs.length && survey.stuck)) &&
+            !sched.spinning_count)
+            sched_wake_p(self, survey.backlog);
+    } else {
+        preempt_for_waiting_gs(&survey);
+    }
+
+    uint64_t longest = longest_tick(&survey, unpolled);
+    bool all_idle = sched.idle_count == sched.procs && !sched.needs_m;
+    watch.tick = (survey.retook && survey.hurries) || (options.shuffle && !all_idle)
+                     ? FAST_TICK
+                     : min_u64(watch.tick ? 2 * watch.tick : BUSY_TICK, longest);
+    watch.looks_again = survey.hurries && !watch.looks_again;
+    lock_take(&sched.lock, RANK_SCHED);
+    sched.sysmon_asleep =
+        sched.idle_count == sched.procs && !sched.needs_m && sched.activations == watch.activations;
+    watch.activations = sched.activations;
+    bool asleep = sched.sysmon_asleep;
+    lock_drop(&sched.lock, RANK_SCHED);
+    if (asleep) {
+        watch.tick = BUSY_TICK;
+        watch.calm_looks = 0;
+    }
+    return asleep ? NEVER
+                  : min_u64(now + (watch.looks_again ? FAST_TICK : watch.tick), survey.next_timer);
+}
