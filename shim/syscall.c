@@ -32,6 +32,8 @@ static void note(long number, long first, long second, long third)
     /* Only the kernel thread that attached may go on tracing. */
     if (number == SYS_ptrace && first != PTRACE_TRACEME)
         prehistory.is_tracing = true;
+    if (number == SYS_userfaultfd)
+        prehistory.serves_page_faults = true;
 }
 
 EXPORT long syscall(long number, ...)

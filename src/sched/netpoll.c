@@ -16,7 +16,7 @@ static RUN_STATE struct {
     struct lock lock; /* for adding a chunk */
     _Atomic(struct fd_record *) *chunks;
     _Atomic int limit;
-    _Atomic bool has_had_duplicates, distrusts_numbers;
+    _Atomic bool has_had_duplicates, has_stopped_parking;
 } table;
 
 static long control(int operation, int fd, uint32_t events, int token)
@@ -145,8 +145,7 @@ bool fd_join(struct fd_waiter *waiter, uint32_t events, bool exclusive, uint32_t
     struct fd_record *record = lock_record_of(waiter);
     if (unlikely(record->closing))
         record->registered = 0;
-    bool joined =
-        netpoll_trusts_numbers() && register_events(record, waiter->fd, events | EPOLLHUP);
+    bool joined = netpoll_parks() && register_events(record, waiter->fd, events | EPOLLHUP);
     if (joined) {
         if (waiter->is_linked)
             unlink_waiter(record, waiter);
@@ -260,14 +259,14 @@ void fd_end_close(struct m *m, struct fd_record *record)
     lock_drop(&record->lock, RANK_FD);
 }
 
-bool netpoll_trusts_numbers(void)
+bool netpoll_parks(void)
 {
-    return likely(!load_relaxed(&table.distrusts_numbers));
+    return likely(!load_relaxed(&table.has_stopped_parking));
 }
 
-void netpoll_distrust_numbers(struct m *m)
+void netpoll_stop_parking(struct m *m)
 {
-    table.distrusts_numbers = true;
+    table.has_stopped_parking = true;
     for (int fd = 0; fd < table.limit; fd++) {
         struct fd_record *record = fd_record_if_any(fd);
         if (!record)

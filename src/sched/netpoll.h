@@ -100,9 +100,10 @@ static inline void fd_end_try(struct fd_waiter *waiter, bool has_taken)
 bool fd_begin_close(int fd, struct fd_record *record, bool may_wait);
 void fd_end_close(struct m *m, struct fd_record *record);
 
-/* For when descriptors may come and go unseen. Waiters keep their files, and nobody joins again. */
-void netpoll_distrust_numbers(struct m *m);
-bool netpoll_trusts_numbers(void);
+/* For when tries can no longer be trusted, as when descriptors may come and go unseen. Waiters keep
+ * their files, and nobody joins again. */
+void netpoll_stop_parking(struct m *m);
+bool netpoll_parks(void);
 
 /* For a forked child, in which nobody waits. */
 void fd_close_duplicates(void);

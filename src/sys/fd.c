@@ -5,6 +5,7 @@
 #include "sys/line.h"
 
 #include <fcntl.h>
+#include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -68,15 +69,17 @@ static enum fd_kind kind_of(int fd, mode_t mode)
 NOINLINE enum fd_kind fd_learn_kind(int fd, struct fd_record *record)
 {
     uint32_t generation = record->generation;
-    struct stat status = {0};
+    struct statx status = {0};
     uintptr_t lines[2] = {0};
-    if (os_call(SYS_fstat, fd, &status) != 0)
+    /* fstat may wait for a file server, which may even be another G. */
+    if (fd < 0 || os_call(SYS_statx, fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+                          STATX_TYPE | STATX_INO, &status) != 0)
         return FD_UNKNOWN;
-    enum fd_kind kind = kind_of(fd, status.st_mode);
-    bool is_line = (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) &&
-                   line_recall(fd, status.st_ino, lines);
+    enum fd_kind kind = kind_of(fd, status.stx_mode);
+    bool is_line = (S_ISFIFO(status.stx_mode) || S_ISSOCK(status.stx_mode)) &&
+                   line_recall(fd, status.stx_ino, lines);
     /* It may be a private pipe of ours, opened again through /proc. */
-    if (S_ISFIFO(status.st_mode) && !is_line && (fd > STDERR_FILENO || generation))
+    if (S_ISFIFO(status.stx_mode) && !is_line && (fd > STDERR_FILENO || generation))
         fd_note_sharing();
     if (begin_update(record, generation)) {
         record->facts.kind = kind;
@@ -286,6 +289,9 @@ long sys_ioctl(struct g *g, const struct syscall *call)
     uint32_t request = (uint32_t)call->arg[1];
     if (request == FIONBIO)
         return note_change(fd, MODE_CHANGED, os_forward(call));
+    /* A try may then block in a page fault that only another G can serve. */
+    if (request == UFFDIO_REGISTER && netpoll_parks())
+        netpoll_stop_parking(g_m(g));
     if (request == FIOASYNC)
         return note_change(fd, NO_LONGER_A_LINE, os_forward(call));
     if (request == FIONREAD || _IOC_TYPE(request) != 'T')

@@ -37,7 +37,7 @@ struct fd_mode {
 /* NULL if the G's numbers may mean other files than the records do. */
 static inline struct fd_record *fd_record_for(const struct g *g, int fd)
 {
-    return likely(!g->has_own_files && netpoll_trusts_numbers()) ? fd_record(fd) : NULL;
+    return likely(!g->has_own_files && netpoll_parks()) ? fd_record(fd) : NULL;
 }
 
 enum fd_kind fd_learn_kind(int fd, struct fd_record *record);
@@ -67,14 +67,13 @@ void uring_note_mapping(const struct syscall *mmap_call, void *address);
 
 static inline bool fd_may_park(const struct g *g)
 {
-    return !sys_needs_original_calls(g) && netpoll_trusts_numbers();
+    return !sys_needs_original_calls(g) && netpoll_parks();
 }
 
 /* For a waiter that has woken. The program's call would not find a file that has moved. */
 static inline bool fd_must_hand_off(const struct fd_waiter *waiter)
 {
-    return unlikely(load_relaxed(&sys_shared_filter) || !netpoll_trusts_numbers()) &&
-           !waiter->was_moved;
+    return unlikely(load_relaxed(&sys_shared_filter) || !netpoll_parks()) && !waiter->was_moved;
 }
 
 /* Tries a call on the descriptor without blocking. Returns -EAGAIN to be called again. */

@@ -40,7 +40,7 @@ static bool note_listed_mapping(struct span line, void *context)
     while (span_length(line))
         if (span_is(span_cut(&line, ' '),
                     "anon_inode:[io_uring]")) /* a kernel thread may poll it */
-            netpoll_distrust_numbers(NULL);
+            netpoll_stop_parking(NULL);
     return true;
 }
 

@@ -108,6 +108,8 @@ static const char *prepare(void)
     cpu_features.hot_tls_offset = (int32_t)((uintptr_t)&thread_slots.door - cpu_tls());
     patch_init(cpu_features.hot_tls_offset);
     mappings_init();
+    if (prehistory.serves_page_faults)
+        netpoll_stop_parking(NULL);
     if (!route_init() || !netpoll_init())
         return "no descriptors or memory are to be had";
     if (!sched_init(choose_procs(), &hooks, ~CAUGHT_SIGNALS) || !wait_table_init() ||

@@ -29,6 +29,7 @@ struct prehistory {
     bool installed_filter;
     bool was_cancelled;
     bool is_tracing;
+    bool serves_page_faults;
     bool shim_is_bypassed; /* another library stands between ours and libc */
 };
 extern struct prehistory prehistory;

@@ -1,6 +1,6 @@
 /* io_uring. A ring can close a descriptor without a call of ours, so the entries that the program
- * submits are read first. At the first that closes, or if they cannot be read, the poller stops
- * trusting numbers, and waits on descriptors are left to the kernel. */
+ * submits are read first. At the first that closes, or if they cannot be read, waits on
+ * descriptors are left to the kernel. */
 #include "sys/fd.h"
 
 #include <linux/io_uring.h>
@@ -36,7 +36,7 @@ long sys_io_uring_setup(struct g *g, const struct syscall *call)
     user_load32(&shared->flags, &flags);
     fd_note_unseen_writes();
     if (flags & ~READABLE_SETUPS)
-        netpoll_distrust_numbers(g_m(g));
+        netpoll_stop_parking(g_m(g));
     long fd = flags & (SETUP_SINGLE_ISSUER | SETUP_REGISTERED_FD_ONLY) ? sys_pins_alone(g, call)
                                                                        : g_call(g, call);
     if (fd >= 0 && !(flags & ~READABLE_SETUPS) && user_copy(&params, shared, sizeof params))
@@ -64,7 +64,7 @@ long sys_io_uring_register(struct g *g, const struct syscall *call)
 {
     uint8_t operation = call->arg[1];
     if (operation == REGISTER_RESIZE_RINGS)
-        netpoll_distrust_numbers(g_m(g));
+        netpoll_stop_parking(g_m(g));
     return operation == REGISTER_RING_FDS ? sys_pins_alone(g, call) : g_call(g, call);
 }
 
@@ -97,9 +97,9 @@ static bool may_close(struct ring_facts *ring)
 long sys_io_uring_enter(struct g *g, const struct syscall *call)
 {
     uint32_t submissions = call->arg[1], completions = call->arg[2], flags = call->arg[3];
-    if (submissions && netpoll_trusts_numbers() &&
+    if (submissions && netpoll_parks() &&
         (flags & ENTER_REGISTERED_RING || may_close(ring_of(call->arg[0]))))
-        netpoll_distrust_numbers(g_m(g));
+        netpoll_stop_parking(g_m(g));
     if (!(flags & IORING_ENTER_GETEVENTS) || !completions)
         return g_call(g, call);
     if (flags & ENTER_REGISTERED_ARGUMENT)

@@ -3,9 +3,11 @@
 #include "harness/harness.h"
 
 #include <glob.h>
+#include <linux/userfaultfd.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -316,4 +318,41 @@ CASE(a_thread_adds_none_to_the_list_in_proc)
     size_t before = count_listed_descriptors();
     check_new_threads_are_gs();
     CHECK_EQ(count_listed_descriptors(), before);
+}
+
+static int fault_queue;
+static char *lazy_page;
+
+static void supply_the_page(void)
+{
+    static const char content[PAGE] = "x";
+    struct uffd_msg fault;
+    CHECK_EQ(read(fault_queue, &fault, sizeof fault), sizeof fault);
+    struct uffdio_copy copy = {.dst = (uintptr_t)lazy_page, .src = (uintptr_t)content, .len = PAGE};
+    OK(ioctl(fault_queue, UFFDIO_COPY, &copy));
+}
+
+static void write_a_page_that_a_thread_supplies(void)
+{
+    if ((fault_queue = (int)syscall(SYS_userfaultfd, 0)) < 0)
+        skip("no userfaultfd");
+    lazy_page = private_memory(PAGE);
+    struct uffdio_register watch = {{(uintptr_t)lazy_page, PAGE}, UFFDIO_REGISTER_MODE_MISSING, 0};
+    OK(ioctl(fault_queue, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}));
+    OK(ioctl(fault_queue, UFFDIO_REGISTER, &watch));
+    pthread_t supplier = start_blocked(supply_the_page);
+    Channel sockets = open_socket_pair(SOCK_STREAM);
+    CHECK_EQ(write(sockets.writer, lazy_page, 1), 1);
+    CHECK_EQ(get_byte(sockets.reader), 'x');
+    join(supplier);
+}
+
+CASE(write_waits_for_a_page_fault_that_a_thread_serves)
+{
+    write_a_page_that_a_thread_supplies();
+}
+
+COLD_CASE(also_if_that_was_set_up_before_the_first_thread)
+{
+    write_a_page_that_a_thread_supplies();
 }

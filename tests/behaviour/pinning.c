@@ -3,6 +3,7 @@
 #include "harness/harness.h"
 
 #include <linux/capability.h>
+#include <linux/keyctl.h>
 #include <linux/landlock.h>
 #include <linux/mempolicy.h>
 #include <linux/seccomp.h>
@@ -493,4 +494,81 @@ CASE(calls_that_change_nothing_do_not_pin)
     for (int i = 0; i < 16; i++)
         start_blocked(change_nothing);
     check_threads_are_parked();
+}
+
+static _Atomic long joined_keyring;
+
+static void join_keyring(void)
+{
+    joined_keyring = syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL);
+    skip_if_refused(joined_keyring);
+}
+
+static bool has_joined_keyring(void)
+{
+    long keyring = syscall(SYS_keyctl, KEYCTL_GET_KEYRING_ID, KEY_SPEC_SESSION_KEYRING, 0);
+    return keyring > 0 && keyring == joined_keyring;
+}
+
+CASE(keyring)
+{
+    test_change(join_keyring, has_joined_keyring);
+}
+
+static int own_priority(void)
+{
+    struct sched_param parameters;
+    OK(sched_getparam(0, &parameters));
+    return parameters.sched_priority;
+}
+
+static void rise_to_a_ceiling(void)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutex_t mutex;
+    ZERO(pthread_mutexattr_init(&attributes));
+    ZERO(pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_PROTECT));
+    ZERO(pthread_mutexattr_setprioceiling(&attributes, 5));
+    ZERO(pthread_mutex_init(&mutex, &attributes));
+    if (pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){1}) != 0)
+        skip("no real-time policies");
+    ZERO(pthread_mutex_lock(&mutex));
+    nap(1);
+    CHECK_EQ(own_priority(), 5);
+    ZERO(pthread_mutex_unlock(&mutex));
+    CHECK_EQ(own_priority(), 1);
+}
+
+CASE(priority_ceiling)
+{
+    in_thread(rise_to_a_ceiling);
+    CHECK_EQ(own_priority(), 0);
+}
+
+static Channel report;
+
+static void ask_for_death_signal(void)
+{
+    OK(prctl(PR_SET_PDEATHSIG, SIGKILL));
+    put_byte(report.writer, 'x');
+    pause_forever();
+}
+
+static void outlive_nobody(void)
+{
+    in_thread(ask_for_death_signal);
+}
+
+static void leave_an_orphan(void)
+{
+    start_child(outlive_nobody);
+    get_byte(report.reader);
+}
+
+CASE(parent_death_signal)
+{
+    report = open_pipe();
+    in_child(leave_an_orphan);
+    OK(close(report.writer));
+    CHECK_EQ(read(report.reader, &(char){0}, 1), 0);
 }
