@@ -21,8 +21,12 @@ FLATTEN EXPORT ssize_t pread(int fd, void *buffer, size_t size, off_t offset)
     TRANSFER(g_call, CALL(SYS_pread64, fd, (long)buffer, size, offset), pread, fd, buffer, size,
              offset);
 }
-EXPORT ssize_t pread64(int fd, void *buffer, size_t size, off_t offset)
-    __attribute__((alias("pread")));
+
+FLATTEN EXPORT ssize_t pread64(int fd, void *buffer, size_t size, off_t offset)
+{
+    TRANSFER(g_call, CALL(SYS_pread64, fd, (long)buffer, size, offset), pread64, fd, buffer, size,
+             offset);
+}
 
 EXPORT ssize_t readv(int fd, const struct iovec *vector, int count)
 {
