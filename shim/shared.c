@@ -44,31 +44,3 @@ int tid_return(struct borrowed_tid *borrowed, int result)
         _pthread_cleanup_pop(&borrowed->cleanup, true);
     return result;
 }
-
-/* A rwlock records its writer, and a reader checks that it is not the writer. */
-#define WRAP_RWLOCK(name, parameters, ...)                                                  \
-    static NOINLINE int shared_##name parameters                                            \
-    {                                                                                       \
-        struct borrowed_tid borrowed;                                                       \
-        tid_borrow(&borrowed, lock, NULL);                                                  \
-        return tid_return(&borrowed, NEXT(name)(__VA_ARGS__));                              \
-    }                                                                                       \
-    EXPORT int name parameters                                                              \
-    {                                                                                       \
-        return (unlikely(lock->__data.__shared) ? shared_##name : NEXT(name))(__VA_ARGS__); \
-    }
-
-WRAP_RWLOCK(pthread_rwlock_rdlock, (pthread_rwlock_t * lock), lock)
-WRAP_RWLOCK(pthread_rwlock_wrlock, (pthread_rwlock_t * lock), lock)
-WRAP_RWLOCK(pthread_rwlock_trywrlock, (pthread_rwlock_t * lock), lock)
-WRAP_RWLOCK(pthread_rwlock_unlock, (pthread_rwlock_t * lock), lock)
-WRAP_RWLOCK(pthread_rwlock_timedrdlock, (pthread_rwlock_t * lock, const struct timespec *time),
-            lock, time)
-WRAP_RWLOCK(pthread_rwlock_timedwrlock, (pthread_rwlock_t * lock, const struct timespec *time),
-            lock, time)
-WRAP_RWLOCK(pthread_rwlock_clockrdlock,
-            (pthread_rwlock_t * lock, clockid_t clock, const struct timespec *time), lock, clock,
-            time)
-WRAP_RWLOCK(pthread_rwlock_clockwrlock,
-            (pthread_rwlock_t * lock, clockid_t clock, const struct timespec *time), lock, clock,
-            time)

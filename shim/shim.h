@@ -15,6 +15,7 @@
 #define REPLACED_FUNCTIONS(X)                                                                  \
     X(pthread_mutex_lock) X(pthread_mutex_trylock) X(pthread_mutex_timedlock)                  \
     X(pthread_mutex_clocklock) X(pthread_mutex_unlock)                                         \
+    X(pthread_rwlock_rdlock) X(pthread_rwlock_unlock)                                          \
     X(sem_wait) X(sem_timedwait) X(sem_clockwait) X(sem_post)                                  \
     X(pthread_spin_lock) X(sched_yield) X(read) X(readv) X(recv) X(recvfrom) X(recvmsg)        \
     X(write) X(writev) X(send) X(sendto) X(sendmsg) X(nanosleep) X(clock_nanosleep) X(usleep)  \
@@ -28,10 +29,10 @@
 /* Functions that are always passed on. */
 #define WRAPPED_FUNCTIONS(X)                                                                   \
     X(pthread_create) X(thrd_create) X(pthread_cancel) X(pthread_mutex_consistent)             \
-    X(pthread_rwlock_rdlock) X(pthread_rwlock_timedrdlock) X(pthread_rwlock_clockrdlock)       \
-    X(pthread_rwlock_wrlock) X(pthread_rwlock_trywrlock) X(pthread_rwlock_timedwrlock)         \
-    X(pthread_rwlock_clockwrlock) X(pthread_rwlock_unlock) X(prctl) X(ptrace) X(signalfd)      \
-    X(pipe) X(pipe2) X(socketpair) X(dlopen) X(dlmopen) X(dlsym) X(dlvsym)
+    X(pthread_rwlock_timedrdlock) X(pthread_rwlock_clockrdlock) X(pthread_rwlock_wrlock)       \
+    X(pthread_rwlock_trywrlock) X(pthread_rwlock_timedwrlock) X(pthread_rwlock_clockwrlock)    \
+    X(prctl) X(ptrace) X(signalfd) X(pipe) X(pipe2) X(socketpair)                              \
+    X(dlopen) X(dlmopen) X(dlsym) X(dlvsym)
 #define ALL_FUNCTIONS(X)                                                                       \
     REPLACED_FUNCTIONS(X) WAITING_FUNCTIONS(X) VERSIONED_FUNCTIONS(X) WRAPPED_FUNCTIONS(X)
 /* clang-format on */
@@ -63,6 +64,7 @@ void *before_dlvsym(const void *handle, const char *name);
 bool cond_probe_layout(void);
 bool sem_probe_layout(void);
 bool barrier_probe_layout(void);
+bool rwlock_probe_layout(void);
 
 static ALWAYS_INLINE void runtime_enter(struct g *g)
 {

@@ -12,7 +12,8 @@ static void begin_creating(void)
         int saved_errno = errno;
         if (!probed)
             prehistory.shim_is_bypassed = next_is_another_library() || !cond_probe_layout() ||
-                                          !sem_probe_layout() || !barrier_probe_layout();
+                                          !sem_probe_layout() || !barrier_probe_layout() ||
+                                          !rwlock_probe_layout();
         probed = true;
         runtime_start();
         errno = saved_errno;

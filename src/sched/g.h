@@ -132,6 +132,7 @@ struct g {
     _Atomic bool waits_on_wall_clock;
     _Atomic uint8_t pin_kind; /* written under the pin lock */
     uint8_t generation;
+    uint8_t rwlocks_released;
     uint32_t index;
     uint32_t wakes;              /* for getrusage: how often it has parked */
     uint32_t wakes_at_last_gift; /* see sys/line.c */
@@ -145,6 +146,7 @@ struct g {
     uint32_t found_empty_edges;
     uint32_t locks_at_contention;
     uint64_t contended_at; /* when it last found a mutex locked, in cycles */
+    uint64_t lock_rate_noted_at;
     _Atomic uint64_t cpu_time_reported;
     uint32_t *clear_tid; /* where it announces its exit */
     uint32_t *tid_word;  /* where libc keeps its tid */

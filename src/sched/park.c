@@ -243,6 +243,14 @@ void g_yield_to_next(struct g *g)
     run_next(m, g, next, now);
 }
 
+void g_step_aside(struct g *g)
+{
+    struct m *m = g_m(g);
+    end_burst(m, g, cpu_cycles());
+    enqueue(m, g, false);
+    g_switch_to_scheduler(g);
+}
+
 void g_preempt(struct g *g)
 {
     struct m *m = g_m(g);

@@ -48,6 +48,8 @@ struct p {
         uint64_t spin_budget;
         uint64_t collided_at;
         uint32_t collisions;
+        _Atomic uintptr_t hot_lock; /* other Ps read these two */
+        _Atomic uint64_t hot_lock_at;
     } sharing;
 
     bool woken_to_spin;  /* for the M that it is being handed to */
@@ -223,6 +225,13 @@ bool sched_has_retreated(uint64_t now);
 /* Notes that a G which does little but take one lock has found it held by `rival`, which runs.
  * With NULL, notes any wait for a lock: that counts only if they follow each other very closely. */
 void sched_note_collision(struct m *m, const struct g *rival, uint64_t now);
+/* For locks that are shared without waiting: call this at every so many unlocks. */
+enum {
+    LOCKS_PER_NOTE = 128
+};
+void sched_note_lock_rate(struct g *g, uintptr_t lock);
+/* Queues the G and goes to the scheduler stack. */
+void g_step_aside(struct g *g);
 /* Leaves the P's Gs to the other Ps, and makes it idle. */
 void m_retreat(struct m *m);
 

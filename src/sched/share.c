@@ -14,6 +14,8 @@
 #define STRETCH_WORTH_SHARING CYCLES_IN_MICROSECONDS(10)
 #define WAKE_UP_TIME CYCLES_IN_MICROSECONDS(25)
 #define COLLISION_MEMORY CYCLES_IN_MICROSECONDS(30)
+/* Gs that take one lock this often spend most of the time moving its cache line. */
+#define BOUNCING_LOCK CYCLES_IN_MICROSECONDS(0.25)
 #define MIN_QUIET CYCLES_IN_MICROSECONDS(2)
 #define MAX_QUIET CYCLES_IN_MICROSECONDS(4000)
 #define MIN_SPIN CYCLES_IN_MICROSECONDS(3)
@@ -28,7 +30,7 @@ bool sched_is_quiet(uint64_t now)
 
 bool sched_has_retreated(uint64_t now)
 {
-    return os_elapsed(load_relaxed(&sched.retreated_at), now) < 2 * MAX_QUIET;
+    return os_elapsed(load_relaxed(&sched.retreated_at), now) < 4 * MAX_QUIET;
 }
 
 NOINLINE void sched_share_slow(struct m *m)
@@ -131,11 +133,28 @@ void sched_note_collision(struct m *m, const struct g *rival, uint64_t now)
                   (rival ? g_m(rival)->id < m->id : m->p->id > 0);
 }
 
+NOINLINE void sched_note_lock_rate(struct g *g, uintptr_t lock)
+{
+    struct m *m = g_m(g);
+    uint64_t now = cpu_cycles(), since = g->lock_rate_noted_at;
+    g->lock_rate_noted_at = now;
+    if (now - since > LOCKS_PER_NOTE * BOUNCING_LOCK || m->is_pinned)
+        return;
+    store_relaxed(&m->p->sharing.hot_lock, lock);
+    store_relaxed(&m->p->sharing.hot_lock_at, now);
+    for (const struct p *p = sched.ps; p < m->p && !m->retreats; p++)
+        m->retreats = load_relaxed(&p->sharing.hot_lock) == lock &&
+                      load_relaxed(&p->sharing.hot_lock_at) > since;
+    if (m->retreats)
+        g_step_aside(g);
+}
+
 void m_retreat(struct m *m)
 {
-    store_relaxed(&sched.quiet_span, MAX_QUIET / 4);
-    store_relaxed(&sched.retreated_at, cpu_cycles());
-    judge(false, cpu_cycles());
+    uint64_t now = cpu_cycles();
+    store_relaxed(&sched.quiet_span, sched_has_retreated(now) ? MAX_QUIET : MAX_QUIET / 4);
+    store_relaxed(&sched.retreated_at, now);
+    judge(false, now);
     m->p->sharing.since = 0;
     m_idle(m);
 }

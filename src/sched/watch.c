@@ -120,15 +120,17 @@ static void evict_a_blocked_m(void)
     }
 }
 
-/* Each look takes a CPU from some M. While the Ps only compute, it is needed only to end slices. */
+/* Each look takes a CPU from some M. While the Ps only compute, or do best as one, few are needed.
+ */
 static uint64_t longest_tick(const struct survey *survey, bool unpolled)
 {
     enum {
         CALM_LOOKS = 8
     };
     uint32_t busy = sched.procs - sched.idle_count;
-    bool is_calm = busy && survey->stuck >= busy && !unpolled && !survey->retook &&
-                   !survey->gs_wait && (!survey->backlog || sched_has_retreated(survey->cycles));
+    bool is_calm =
+        busy && !unpolled && !survey->retook && !survey->gs_wait &&
+        ((survey->stuck >= busy && !survey->backlog) || sched_has_retreated(survey->cycles));
     watch.calm_looks = is_calm ? min_u64(watch.calm_looks + 1, CALM_LOOKS) : 0;
     if (sched.needs_m)
         return BUSY_TICK;
