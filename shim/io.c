@@ -16,18 +16,6 @@ EXPORT ssize_t read(int fd, void *buffer, size_t size)
     TRANSFER(sys_read, CALL(SYS_read, fd, (long)buffer, size), read, fd, buffer, size);
 }
 
-FLATTEN EXPORT ssize_t pread(int fd, void *buffer, size_t size, off_t offset)
-{
-    TRANSFER(g_call, CALL(SYS_pread64, fd, (long)buffer, size, offset), pread, fd, buffer, size,
-             offset);
-}
-
-FLATTEN EXPORT ssize_t pread64(int fd, void *buffer, size_t size, off_t offset)
-{
-    TRANSFER(g_call, CALL(SYS_pread64, fd, (long)buffer, size, offset), pread64, fd, buffer, size,
-             offset);
-}
-
 EXPORT ssize_t readv(int fd, const struct iovec *vector, int count)
 {
     TRANSFER(sys_read, CALL(SYS_readv, fd, (long)vector, count), readv, fd, vector, count);
@@ -81,3 +69,15 @@ EXPORT ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 {
     TRANSFER(sys_write, CALL(SYS_sendmsg, fd, (long)message, flags), sendmsg, fd, message, flags);
 }
+
+#define AT_OFFSET(name, handler, number, buffer_type)                                           \
+    FLATTEN EXPORT ssize_t name(int fd, buffer_type buffer, size_t size, off_t offset)          \
+    {                                                                                           \
+        TRANSFER(handler, CALL(number, fd, (long)buffer, size, offset), name, fd, buffer, size, \
+                 offset);                                                                       \
+    }
+
+AT_OFFSET(pread, g_call, SYS_pread64, void *)
+AT_OFFSET(pread64, g_call, SYS_pread64, void *)
+AT_OFFSET(pwrite, sys_may_signal, SYS_pwrite64, const void *)
+AT_OFFSET(pwrite64, sys_may_signal, SYS_pwrite64, const void *)

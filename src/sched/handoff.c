@@ -93,7 +93,7 @@ static long sleeps_so_far(void)
 /* The result of a try that a kick ended which was no business of the program's. */
 #define TRY_AGAIN (INT64_MIN + 2)
 
-static long try_call(struct g *g, const struct syscall *call)
+static ALWAYS_INLINE long try_call(struct g *g, const struct syscall *call)
 {
     struct m *m = g_m(g);
     /* Either g_interrupted sees the reason, or g_interrupt sees this call and kicks it. */
@@ -128,8 +128,8 @@ static long call_that_was_slow(struct g *g, const struct syscall *call, call_wra
     return result;
 }
 
-NOINLINE long g_call_around(struct g *g, const struct syscall *call, bool blocks,
-                            call_wrapper *around)
+static NOINLINE long call_until_settled(struct g *g, const struct syscall *call, bool blocks,
+                                        call_wrapper *around)
 {
     blocks |= unlikely(options.shuffle) && random_next(&g_m(g)->random) % 8 == 0;
     for (;;) {
@@ -144,18 +144,23 @@ NOINLINE long g_call_around(struct g *g, const struct syscall *call, bool blocks
     }
 }
 
+long g_call_around(struct g *g, const struct syscall *call, bool blocks, call_wrapper *around)
+{
+    if (likely(!blocks && g->slow_call != call->number && !options.shuffle)) {
+        g->wait_object = (uintptr_t)call->number;
+        long result = call_once(g, call, false, around);
+        if (likely(result != TRY_AGAIN))
+            return result;
+    }
+    return call_until_settled(g, call, blocks, around);
+}
+
 long g_blocking_call(struct g *g, const struct syscall *call)
 {
-    return g_call_around(g, call, true, NULL);
+    return call_until_settled(g, call, true, NULL);
 }
 
 FLATTEN long g_call(struct g *g, const struct syscall *call)
 {
-    if (likely(g->slow_call != call->number && !options.shuffle)) {
-        g->wait_object = (uintptr_t)call->number;
-        long result = call_once(g, call, false, NULL);
-        if (likely(result != TRY_AGAIN))
-            return result;
-    }
     return g_call_around(g, call, false, NULL);
 }

@@ -107,7 +107,7 @@ struct m *signal_aim(struct g *g, struct g *target, uint64_t set)
     return m;
 }
 
-void signal_claim_from_m(struct g *g)
+NOINLINE void signal_claim_from_m(struct g *g)
 {
     siginfo_t info;
     if (kernel_take(SIGNAL_BIT(SIGPIPE) | SIGNAL_BIT(SIGXFSZ), &info)) {

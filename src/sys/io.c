@@ -254,6 +254,8 @@ long sys_write(struct g *g, const struct syscall *call)
     int fd = (int)call->arg[0];
     struct fd_record *record = fd_record_for(g, fd);
     enum fd_kind kind = kind_for(g, fd, record);
+    if (kind == FD_FILE)
+        return sys_may_signal(g, call);
     if (kind == FD_THREAD_NAME && call->number == SYS_write)
         return procfs_write_name(g, call, record->facts.named_tid);
     if (record && record->facts.lines[WRITING])

@@ -3,7 +3,8 @@
 
 /* The signals that a call raises go to the M that makes it, which the G may leave on its way
  * back. So they are dealt with right around the call. */
-static long call_and_claim_signal(struct g *g, const struct syscall *call, call_maker *make)
+static ALWAYS_INLINE long call_and_claim_signal(struct g *g, const struct syscall *call,
+                                                call_maker *make)
 {
     long result = make(g, call);
     /* A write to a pipe that loses its reader half-way both returns a count and signals. */
@@ -13,7 +14,7 @@ static long call_and_claim_signal(struct g *g, const struct syscall *call, call_
     return result;
 }
 
-long sys_may_signal(struct g *g, const struct syscall *call)
+FLATTEN long sys_may_signal(struct g *g, const struct syscall *call)
 {
     if (call->number == SYS_sendmmsg)
         fd_note_sharing();
