@@ -132,6 +132,7 @@ struct g {
     _Atomic bool waits_on_wall_clock;
     _Atomic uint8_t pin_kind; /* written under the pin lock */
     uint8_t generation;
+    uint8_t warm_turns; /* see park.c */
     uint8_t rwlocks_released;
     uint32_t index;
     uint32_t wakes;              /* for getrusage: how often it has parked */

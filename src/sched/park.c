@@ -11,6 +11,7 @@
 
 #define GUESSED_BURST CYCLES_IN_MICROSECONDS(0.04)
 #define BRIEF_BURST CYCLES_IN_MICROSECONDS(1)
+#define CACHES_STAY_WARM CYCLES_IN_MICROSECONDS(20000)
 #define SURPRISE CYCLES_IN_MICROSECONDS(30)
 
 static NOINLINE void enqueue_unusually(struct m *m, struct g *g)
@@ -29,11 +30,27 @@ static NOINLINE void enqueue_unusually(struct m *m, struct g *g)
 }
 
 /* While Gs wait in the global queue, one that enters the ring overtakes them, and under overload
- * that starves them. Only for a G that runs briefly would the lock cost too much. */
+ * that starves them. But a heavy G comes back from that queue to cold caches, so it then gets a
+ * few more turns from a ring that is kept short. */
+static NOINLINE bool must_queue_globally(const struct p *p, struct g *g)
+{
+    enum {
+        WARM_TURNS = 3
+    };
+    uint32_t waiting = load_relaxed(&sched.runnable.length);
+    if (load_relaxed(&g->burst) < HEAVY_BURST)
+        return waiting;
+    if (waiting < OVERLOAD)
+        return waiting || runq_length(&p->runq) >= OVERLOAD;
+    bool is_warm = os_elapsed(g->stopped_at, load_relaxed(&p->run_started)) < CACHES_STAY_WARM;
+    g->warm_turns = is_warm && g->warm_turns < WARM_TURNS ? g->warm_turns + 1 : 0;
+    return !g->warm_turns;
+}
+
+/* For a G that runs briefly, the global queue's lock would cost too much. */
 static ALWAYS_INLINE void enqueue_last(struct m *m, struct g *g)
 {
-    if (unlikely(load_relaxed(&g->burst) > BURST_WORTH_SHARING) &&
-        load_relaxed(&sched.runnable.length))
+    if (unlikely(load_relaxed(&g->burst) > BURST_WORTH_SHARING) && must_queue_globally(m->p, g))
         sched_enqueue_global(m, g, &sched.runnable);
     else
         p_enqueue(m->p, g);

@@ -15,8 +15,14 @@
 #define TIME_SLICE CYCLES_IN_MICROSECONDS(3000)
 /* Shorter bursts run faster together on one P than apart on two. */
 #define BURST_WORTH_SHARING CYCLES_IN_MICROSECONDS(3)
+/* A G with longer bursts touches enough memory to gain from warm caches. */
+#define HEAVY_BURST CYCLES_IN_MICROSECONDS(20)
 /* A P that runs a longer burst cannot be trusted to watch its timers. */
 #define LONG_BURST CYCLES_IN_MICROSECONDS(200)
+
+enum {
+    OVERLOAD = 32 /* Gs in one queue */
+};
 
 enum p_status {
     P_IDLE,    /* on the idle list; changed under sched.lock */

@@ -5,6 +5,7 @@
 
 enum {
     GLOBAL_CHECK_TICKS = 61,
+    WARM_GS = 8, /* in a ring, under overload; see must_queue_globally */
     YIELDS_PER_LOOK_AROUND = 16,
     PINNED_RUNS_PER_CHORES = 16
 };
@@ -55,10 +56,12 @@ static void take_global_share(struct p *p)
         return;
     lock_take(&sched.lock, RANK_SCHED);
     uint64_t share = min_u64(sched.runnable.length / sched.procs + 1, RUNQ_SIZE / 2);
-    for (share = min_u64(share, RUNQ_SIZE - runq_length(&p->runq)); share; share--) {
-        struct g *g = g_list_pop(&sched.runnable);
-        if (g)
-            runq_put(&p->runq, g);
+    share = min_u64(share, RUNQ_SIZE - runq_length(&p->runq));
+    for (const struct g *g; share && (g = sched.runnable.first); share--) {
+        if (sched.runnable.length >= OVERLOAD && load_relaxed(&g->burst) >= HEAVY_BURST &&
+            runq_length(&p->runq) >= WARM_GS)
+            break;
+        runq_put(&p->runq, g_list_pop(&sched.runnable));
     }
     lock_drop(&sched.lock, RANK_SCHED);
 }

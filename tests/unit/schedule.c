@@ -101,6 +101,34 @@ TEST(a_p_leaves_some_of_the_global_queue_to_the_others)
     ck_assert_uint_eq(sched.runnable.length + runq_length(&m->p->runq), 99);
 }
 
+TEST(under_overload_heavy_gs_take_their_turns_in_short_bunches)
+{
+    enum {
+        GS = 10 * OVERLOAD,
+        ROUNDS = 20
+    };
+    struct m *m = stage_begin(1);
+    uint32_t first = all_gs.count, last_turn[GS] = {0}, turns[GS] = {0}, quick_returns = 0;
+    for (size_t i = 0; i < GS; i++) {
+        struct g *g = stage_runnable_g();
+        g->burst = 2 * HEAVY_BURST;
+        g_list_push(&sched.runnable, g);
+    }
+    for (uint32_t turn = 1; turn <= GS * ROUNDS; turn++) {
+        struct g *g = p_find_work(m, 0);
+        uint32_t i = g->index - first;
+        quick_returns += last_turn[i] && turn - last_turn[i] < OVERLOAD;
+        last_turn[i] = turn;
+        turns[i]++;
+        g->stopped_at = m->p->run_started;
+        stage_park(g);
+        g_ready(m, g, false);
+    }
+    ck_assert_uint_gt(quick_returns, GS * ROUNDS / 2);
+    for (size_t i = 0; i < GS; i++)
+        REQUIRE(turns[i] >= ROUNDS * 3 / 4);
+}
+
 /* Each kind of waiting G, behind each kind of work that never runs out. */
 enum victim {
     IN_RING,
