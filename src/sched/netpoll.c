@@ -19,9 +19,16 @@ static RUN_STATE struct {
     _Atomic bool has_had_duplicates, has_stopped_parking;
 } table;
 
-static long control(int operation, int fd, uint32_t events, int token)
+/* A file stays in the poller while it is open anywhere, so its events also tell which of the files
+ * that have had the number it is. */
+static uint64_t token_for(int fd, const struct fd_record *record)
 {
-    struct epoll_event event = {events | EPOLLET, {.fd = token}};
+    return (uint64_t)load_relaxed(&record->closes) << 32 | (uint32_t)fd;
+}
+
+static long control(int operation, int fd, uint32_t events, uint64_t token)
+{
+    struct epoll_event event = {events | EPOLLET, {.u64 = token}};
     return os_call(SYS_epoll_ctl, os_own_fds[OWN_POLLER], operation, fd, &event);
 }
 
@@ -30,7 +37,7 @@ bool netpoll_init(void)
     /* With signals among the events, a handler runs before the data that was sent after them. */
     return (table.chunks = os_allocate(FD_LIMIT / FD_CHUNK * sizeof *table.chunks)) &&
            os_own(OWN_POLLER, os_call(SYS_epoll_create1, O_CLOEXEC)) &&
-           control(EPOLL_CTL_ADD, os_own_fds[OWN_SIGNALS], EPOLLIN, SIGNALS_TOKEN) == 0;
+           control(EPOLL_CTL_ADD, os_own_fds[OWN_SIGNALS], EPOLLIN, (uint32_t)SIGNALS_TOKEN) == 0;
 }
 
 struct fd_record *fd_record_if_any(int fd)
@@ -107,9 +114,10 @@ static bool register_events(struct fd_record *record, int fd, uint32_t events)
     if (likely(!(events & ~record->registered)))
         return true;
     events |= record->registered;
-    long result = control(record->registered ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, fd, events, fd);
+    uint64_t token = token_for(fd, record);
+    long result = control(record->registered ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, fd, events, token);
     if (result == -EEXIST || result == -ENOENT)
-        result = control(result == -EEXIST ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, fd, events, fd);
+        result = control(result == -EEXIST ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, fd, events, token);
     if (result == 0)
         record->registered = events;
     if (!sched.polls)
@@ -302,7 +310,8 @@ void netpoll_deliver(struct m *m, int count, uint64_t since)
         lock_take(&record->lock, RANK_FD);
         store_relaxed(&record->edges, load_relaxed(&record->edges) + 1);
         record->has_had_exception |= (m->events[i].events & ~(EPOLLIN | EPOLLOUT)) != 0;
-        if (record->first && record->first->since && record->first->since < since)
+        if (record->first && record->first->since && record->first->since < since &&
+            m->events[i].data.u64 == token_for(m->events[i].data.fd, record))
             record->first->reported = m->events[i].events;
         wake_for(m, record->first, m->events[i].events);
         lock_drop(&record->lock, RANK_FD);

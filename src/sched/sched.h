@@ -47,7 +47,8 @@ struct p {
     uint32_t id;
     _Atomic uint64_t gs_born, gs_died;
 
-    uint64_t chain_started, polled_at, look_is_fresh_until, hog_ran_at; /* in cycles */
+    _Atomic uint64_t polled_at;                              /* in cycles */
+    uint64_t chain_started, look_is_fresh_until, hog_ran_at; /* in cycles */
     uint32_t chain_ticks, yields;
     struct sharing {
         uint64_t since, switches; /* the start of a stretch of work that came from elsewhere */

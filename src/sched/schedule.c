@@ -112,7 +112,7 @@ static void run_own_timers(struct m *m)
 
 static void poll_descriptors(struct m *m, uint64_t now)
 {
-    m->p->polled_at = now;
+    store_relaxed(&m->p->polled_at, now);
     netpoll(m);
 }
 
@@ -123,7 +123,7 @@ static NOINLINE struct g *do_chores(struct m *m, uint64_t now)
     p->chores_at = now + CHORE_INTERVAL;
     store_relaxed(&p->cpu, cpu_number());
     run_own_timers(m);
-    if (os_elapsed(p->polled_at, now) > POLL_INTERVAL)
+    if (os_elapsed(load_relaxed(&p->polled_at), now) > POLL_INTERVAL)
         poll_descriptors(m, now);
 
     if (p->ticks != p->chain_ticks) {

@@ -9,6 +9,7 @@
 #define BUSY_TICK MILLISECOND
 #define CALM_TICK (4 * MILLISECOND)
 #define SLOW_TICK (8 * MILLISECOND)
+#define POLL_OVERDUE CYCLES_IN_MICROSECONDS(2000)
 
 static RUN_STATE struct {
     uint64_t tick, activations;
@@ -140,9 +141,15 @@ static uint64_t longest_tick(const struct survey *survey, bool unpolled)
 uint64_t watch_ps(struct m *self, uint64_t now)
 {
     struct survey survey = {.now = now, .cycles = cpu_cycles(), .next_timer = NEVER};
-    FOR_EACH_P (p)
+    uint64_t polled_at = 0;
+    FOR_EACH_P (p) {
         inspect(self, p, &survey);
-    bool unpolled = (survey.stuck || sched.needs_m) && sched.polls && !sched.polling_count;
+        polled_at = max_u64(polled_at, load_relaxed(&p->polled_at));
+    }
+    /* Ps that only pass from one pinned M or blocking call to the next never poll. */
+    bool unpolled =
+        (survey.stuck || sched.needs_m || os_elapsed(polled_at, survey.cycles) > POLL_OVERDUE) &&
+        sched.polls && !sched.polling_count;
     if (sched.needs_m && !sched_restart_idle_ps(self) && sched.idle_count == sched.procs)
         evict_a_blocked_m();
     if (unpolled && (!sched.idle_count || sched.needs_m))

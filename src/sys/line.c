@@ -125,8 +125,7 @@ size_t offer_withdraw(struct offer *offer)
 
 /* ---- Writing ---- */
 
-/* Whether the reader would still have to wait. The writer's record counts what may be in the way.
- */
+/* Whether the reader would still have to wait. `record` is the writer's. */
 static bool is_empty(struct fd_record *record, const struct offer *offer)
 {
     uint32_t ended = load_acquire(&record->writes_ended), begun = record->writes_begun;
@@ -215,9 +214,12 @@ size_t line_give(struct g *g, const struct syscall *call, struct fd_record *reco
 {
     size_t size = min_u64(call->arg[2], MAX_TRANSFER);
     uint32_t generation = load_acquire(&record->generation);
-    struct gift gift = {record,     record->facts.lines[WRITING],
-                        generation, (const char *)call->arg[1],
-                        size,       size < LINE_DIVISIBLE_BYTES ? size : PAGE_BYTES};
+    struct gift gift = {.record = record,
+                        .line = record->facts.lines[WRITING],
+                        .generation = generation,
+                        .data = (const char *)call->arg[1],
+                        .size = size,
+                        .least = size < LINE_DIVISIBLE_BYTES ? size : PAGE_BYTES};
     if (!gift.line || !is_plain(call, record, MSG_NOSIGNAL | MSG_DONTWAIT | MSG_MORE) ||
         !fd_may_park(g))
         return 0;

@@ -16,7 +16,7 @@ static ALWAYS_INLINE long call_and_claim_signal(struct g *g, const struct syscal
 
 FLATTEN long sys_may_signal(struct g *g, const struct syscall *call)
 {
-    if (call->number == SYS_sendmmsg)
+    if (unlikely(call->number == SYS_sendmsg || call->number == SYS_sendmmsg))
         fd_note_sharing();
     return g_call_around(g, call, false, call_and_claim_signal);
 }

@@ -80,6 +80,12 @@ static int inspect_object(struct dl_phdr_info *object, size_t size, void *contex
     return false;
 }
 
+static bool has_go_runtime(void)
+{
+    libc.generic_syscall = (uintptr_t)dlvsym(RTLD_NEXT, "syscall", "GLIBC_2.2.5");
+    return dl_iterate_phdr(inspect_object, NULL);
+}
+
 bool is_libc_wrapper(uintptr_t pc)
 {
     enum {
@@ -104,8 +110,8 @@ const char *why_stay_native(bool is_fresh_child)
         return "the program is tracing another with ptrace";
     if (__asan_init || __tsan_init || __msan_init || __lsan_do_leak_check)
         return "a sanitizer is in the process";
-    libc.generic_syscall = (uintptr_t)dlvsym(RTLD_NEXT, "syscall", "GLIBC_2.2.5");
-    if (dl_iterate_phdr(inspect_object, NULL))
+    /* The parent has looked, and one of its threads may have taken the loader's lock with it. */
+    if (!is_fresh_child && has_go_runtime())
         return "the Go runtime is in the process";
     const char *reason = cpu_init();
     if (reason)

@@ -82,7 +82,9 @@ long sys_sched_yield(struct g *g, const struct syscall *call)
         YIELDS_PER_CALL = 8
     };
     /* With no other G to run, what the caller waits for may need this CPU. */
-    return g_yield(g) || g->idle_yields++ % YIELDS_PER_CALL ? 0 : os_forward(call);
+    if (g_yield(g) || (!g_m(g)->is_pinned && g->idle_yields++ % YIELDS_PER_CALL))
+        return 0;
+    return os_forward(call);
 }
 
 long sys_clock(struct g *g, const struct syscall *call)

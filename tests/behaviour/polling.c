@@ -197,3 +197,30 @@ CASE(bad_arguments)
     FD_SET(pipe.reader, &readers);
     FAILS_WITH(EBADF, select(pipe.reader + 1, &readers, NULL, NULL, NULL));
 }
+
+static Channel renumbered;
+
+static void read_then_poll(void)
+{
+    FAILS_WITH(EAGAIN, recv(renumbered.reader, &(char){0}, 1, MSG_DONTWAIT));
+    CHECK_EQ(poll(&(struct pollfd){renumbered.reader, POLLIN, 0}, 1, -1), 1);
+    CHECK_EQ(recv(renumbered.reader, &(char){0}, 1, MSG_DONTWAIT), 1);
+}
+
+CASE(file_that_once_had_the_number_does_not_end_a_poll)
+{
+    Channel old = renumbered = open_socket_pair(SOCK_STREAM), next = open_socket_pair(SOCK_STREAM);
+    pthread_t poller = start_blocked(read_then_poll);
+    put_byte(old.writer, 'x');
+    join(poller);
+    OK(dup(old.reader));
+    OK(dup2(next.reader, old.reader));
+    poller = start_blocked(read_then_poll);
+    /* The reader is to be noticed by a P that is awake. */
+    Team spinners = start_spinners(preloaded_procs() + 1);
+    put_byte(old.writer, 'x');
+    nap(BRIEF_MS);
+    stop_spinners(spinners);
+    put_byte(next.writer, 'x');
+    join(poller);
+}

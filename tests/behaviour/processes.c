@@ -1,6 +1,7 @@
 /* fork, vfork, spawn, exec and the ways in which a process ends, from any thread. */
 #include "harness/harness.h"
 
+#include <link.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
@@ -381,4 +382,22 @@ CASE(any_thread_may_wait_for_a_child)
 {
     in_thread(fork_and_leave);
     join_child(orphan);
+}
+
+static int stay_in_the_loader(UNUSED struct dl_phdr_info *object, UNUSED size_t size,
+                              UNUSED void *context)
+{
+    pause_forever();
+    return 0;
+}
+
+static void hold_the_loaders_lock(void)
+{
+    dl_iterate_phdr(stay_in_the_loader, NULL);
+}
+
+CASE(child_makes_threads_though_the_loader_was_locked_at_the_fork)
+{
+    start_blocked(hold_the_loaders_lock);
+    in_child(check_new_threads_are_gs);
 }

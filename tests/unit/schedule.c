@@ -173,6 +173,16 @@ TEST_EACH(a_p_with_nothing_else_to_do_finds_any_waiting_g_at_once, VICTIM_KINDS)
     ck_assert_ptr_eq(p_find_work(m, 0), g);
 }
 
+TEST(sysmon_polls_for_ps_that_switch_but_never_do)
+{
+    struct m *m = stage_begin(1);
+    stage_send_byte(stage_reader(&reader));
+    stage_running_g(m);
+    m->p->run_started = NEVER; /* never stuck */
+    watch_ps(sched.sysmon, os_now());
+    ck_assert(reader.woken);
+}
+
 TEST(a_g_that_woke_up_goes_before_a_hog)
 {
     struct m *m = stage_begin(1);

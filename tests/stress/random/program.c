@@ -1,6 +1,9 @@
 /* Making a random program and running it. */
 #include "program.h"
 
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
+
 enum {
     NESTED_EVENTS = 20
 };
@@ -83,6 +86,8 @@ static uint64_t outcome(void)
 uint64_t run_program(unsigned seed, bool nested)
 {
     pthread_t threads[MAX_ACTORS] = {0};
+    /* The first cancellation loads it. A child forked just then could hang, natively too. */
+    CHECK(nested || dlopen(LIBGCC_S_SO, RTLD_NOW));
     memset(&program, 0, sizeof program);
     program.nested = nested;
     generate(seed);
