@@ -70,15 +70,13 @@ long futex_unlock_pi(struct g *g, uint32_t *word)
 {
     struct bucket *bucket = bucket_lock((uintptr_t)word);
     struct waiter *heir = heir_to(bucket, word);
-    uint32_t value;
-    long result = 0;
-    if (!user_load32(word, &value))
-        result = -EFAULT;
-    else if ((value & FUTEX_TID_MASK) != (uint32_t)g->tid)
-        result = -EPERM;
-    else if (!user_store32(word, heir ? (uint32_t)heir->g->tid | FUTEX_WAITERS : 0))
-        result = -EFAULT;
-    else if (heir)
+    uint32_t value, passed_on = heir ? (uint32_t)heir->g->tid | FUTEX_WAITERS : 0;
+    long result = -EFAULT;
+    if (user_load32(word, &value))
+        result = (value & FUTEX_TID_MASK) != (uint32_t)g->tid ? -EPERM
+                 : user_store32(word, passed_on)              ? 0
+                                                              : -EFAULT;
+    if (result == 0 && heir)
         bucket_wake_one(g, bucket, heir, true);
     bucket_unlock(bucket);
     sched_share(g_m(g), g);

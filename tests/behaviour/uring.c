@@ -92,16 +92,16 @@ CASE(write_by_a_ring_is_not_overtaken)
     open_ring();
     channel = open_pipe();
     pthread_t reader = start_blocked(read_digits);
-    for (char digit = '0'; digit <= '9'; digit++) {
-        if (digit == '5')
+    for (const char *digit = "0123456789"; *digit; digit++) {
+        if (*digit == '5')
             CHECK_EQ(carry_out((struct io_uring_sqe){.opcode = IORING_OP_WRITE,
                                                      .fd = channel.writer,
-                                                     .addr = (uintptr_t)&digit,
+                                                     .addr = (uintptr_t)digit,
                                                      .len = 1}),
                      1);
         else
-            put_byte(channel.writer, digit);
-        if (digit < '5')
+            put_byte(channel.writer, *digit);
+        if (*digit < '5')
             wait_until_blocked(getpid());
     }
     join(reader);
