@@ -10,6 +10,8 @@ enum {
     ASLEEP_ON_FUTEX
 };
 
+#define KICK_OVERDUE CYCLES_IN_MICROSECONDS(50000)
+
 void m_sleep(struct m *m, uint64_t deadline)
 {
     uint32_t expected = NOT_WOKEN;
@@ -36,6 +38,7 @@ void m_wake(struct m *m)
         os_call(SYS_futex, &m->woken, FUTEX_WAKE_PRIVATE, 1);
         return;
     }
+    __atomic_store_n(&m->watched[M_WATCHED_FDS].fd, INT32_MAX, __ATOMIC_RELAXED);
     for (uint32_t state; (state = m->call_state) & CALL_IDLE && !m_kick(m, state);)
         continue;
 }
@@ -48,7 +51,7 @@ void m_enter_call(struct m *m, enum call_state kind)
         if (likely(atomic_compare_exchange_strong(&m->call_state, &state,
                                                   (state + CALL_SEQUENCE) | kind)))
             return;
-        os_back_off(round);
+        m_await_kick(m, round);
     }
 }
 
@@ -61,12 +64,33 @@ bool m_leave_call(struct m *m)
     return atomic_fetch_and(&m->call_state, ~(uint32_t)CALL_ABORTED) & CALL_ABORTED;
 }
 
+/* A tracer discards a signal that is being delivered as it detaches. */
+static void repeat_overdue_kick(struct m *m)
+{
+    uint64_t now = cpu_cycles();
+    if (os_elapsed(load_relaxed(&m->kicked_at), now) > KICK_OVERDUE &&
+        m->call_state & CALL_KICKED) {
+        store_relaxed(&m->kicked_at, now);
+        os_call(SYS_tgkill, os_pid, m->tid, KICK_SIGNAL);
+    }
+}
+
+NOINLINE void m_await_kick(struct m *m, unsigned round)
+{
+    os_back_off(round);
+    repeat_overdue_kick(m);
+}
+
 bool m_kick(struct m *m, uint32_t seen)
 {
+    if (!(seen & CALL_KICKED))
+        store_relaxed(&m->kicked_at, cpu_cycles());
     /* Even when a kick is under way, the CAS tells that its handler has yet to look. */
     if (!atomic_compare_exchange_strong(&m->call_state, &seen, seen | CALL_KICKED))
         return false;
-    if (!(seen & CALL_KICKED) && os_call(SYS_tgkill, os_pid, m->tid, KICK_SIGNAL) != 0)
+    if (seen & CALL_KICKED)
+        repeat_overdue_kick(m);
+    else if (os_call(SYS_tgkill, os_pid, m->tid, KICK_SIGNAL) != 0)
         atomic_fetch_and(&m->call_state, ~(uint32_t)CALL_KICKED);
     return true;
 }
@@ -91,22 +115,26 @@ bool m_kick_landed(struct m *m, const siginfo_t *info, ucontext_t *context)
     /* A kick may have merged with a signal of the program's, so any will do for one. Past
      * RLIMIT_SIGPENDING the kernel does not say who sent a signal. */
     uint32_t state = atomic_fetch_and(&m->call_state, ~(uint32_t)CALL_KICKED);
-    if (state & CALL_KICKED) {
-        if (state & (CALL_FOR_G | CALL_IDLE)) {
-            m->call_state |= CALL_ABORTED;
-            cpu_abort_blocking_syscall(context);
-        }
-        answer_request(m);
+    bool is_ours = info->si_code == SI_TKILL
+                       ? info->si_pid == os_pid
+                       : state & CALL_KICKED && info->si_code == SI_USER && !info->si_pid;
+    if ((state & CALL_KICKED || is_ours) && state & (CALL_FOR_G | CALL_IDLE)) {
+        m->call_state |= CALL_ABORTED;
+        cpu_abort_blocking_syscall(context);
     }
-    return info->si_code == SI_TKILL
-               ? info->si_pid == os_pid
-               : state & CALL_KICKED && info->si_code == SI_USER && !info->si_pid;
+    if (state & CALL_KICKED)
+        answer_request(m);
+    return is_ours;
 }
 
 static void await_answers(const struct m_request *request, uint32_t remaining)
 {
-    for (unsigned round = 0; request->unanswered > remaining; round++)
+    for (unsigned round = 0; request->unanswered > remaining; round++) {
         os_back_off(round);
+        FOR_EACH_M (m)
+            if (m->request == request)
+                repeat_overdue_kick(m);
+    }
 }
 
 void m_request_begin(struct m *self, struct m *target, struct m_request *request)

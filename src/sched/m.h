@@ -4,11 +4,13 @@
 #include "cpu/frame.h"
 #include "sched/g.h"
 
+#include <poll.h>
 #include <sys/epoll.h>
 
 enum {
     MAX_MS = 10000,
-    M_POLL_EVENTS = 128
+    M_POLL_EVENTS = 128,
+    M_WATCHED_FDS = 2
 };
 /* One M makes another look up with this signal. Debuggers pass it on quietly. */
 enum {
@@ -55,10 +57,11 @@ struct m {
     _Atomic(struct p *) next_p;           /* a P that is being handed to it */
     _Atomic(struct g *) pinned_g;
     _Atomic(struct m_request *) request;
-    _Atomic bool evicted;   /* leave the blocking call: no other M can be made */
-    _Atomic bool in_use;    /* under the M list's lock */
-    _Atomic bool is_pinned; /* written under the M list's lock */
-    _Atomic int32_t tid;    /* set and cleared by the kernel */
+    _Atomic uint64_t kicked_at; /* in cycles; written before CALL_KICKED is set */
+    _Atomic bool evicted;       /* leave the blocking call: no other M can be made */
+    _Atomic bool in_use;        /* under the M list's lock */
+    _Atomic bool is_pinned;     /* written under the M list's lock */
+    _Atomic int32_t tid;        /* set and cleared by the kernel */
     bool made_by_sysmon;
     int32_t last_tid;
     uint32_t id;
@@ -67,6 +70,9 @@ struct m {
     void *robust_list; /* what the kernel has been given, for a pinned M */
     char *stacks;
     struct epoll_event events[M_POLL_EVENTS];
+    /* For ppoll, which starts over if a tracer discards the kick. So m_wake first writes a bad
+     * descriptor into the last, on which it returns. */
+    struct pollfd watched[M_WATCHED_FDS + 1];
 };
 
 /* Newest first. Entries are never removed: one whose thread has ended is used again. */
@@ -114,6 +120,8 @@ void m_enter_call(struct m *m, enum call_state kind);
 bool m_leave_call(struct m *m);
 /* Kicks it if its call state is still `seen`. Returns false if that has moved on. */
 bool m_kick(struct m *m, uint32_t seen);
+/* One round of waiting for a kick that is on its way to the calling M. */
+void m_await_kick(struct m *m, unsigned round);
 /* From the handler of KICK_SIGNAL. Returns false if the signal is the program's. */
 bool m_kick_landed(struct m *m, const siginfo_t *info, ucontext_t *context);
 

@@ -10,7 +10,6 @@
 #include "sched/report.h"
 #include "sched/sched.h"
 
-#include <poll.h>
 #include <sched.h>
 #include <sys/timerfd.h>
 
@@ -113,11 +112,13 @@ static void wall_clock_was_set(struct m *self)
 
 static void sleep_until(struct m *self, uint64_t deadline)
 {
-    struct pollfd fds[] = {{os_own_fds[OWN_SIGNALS], POLLIN, 0},
-                           {os_own_fds[OWN_CLOCK_CHANGES], POLLIN, 0}};
+    struct pollfd *fds = self->watched;
+    fds[0] = (struct pollfd){os_own_fds[OWN_SIGNALS], POLLIN, 0};
+    fds[1] = (struct pollfd){os_own_fds[OWN_CLOCK_CHANGES], POLLIN, 0};
+    __atomic_store_n(&fds[M_WATCHED_FDS].fd, -1, __ATOMIC_RELAXED);
     struct timespec timeout;
-    struct syscall call = {SYS_ppoll,
-                           {(long)fds, COUNT_OF(fds), (long)os_timeout(deadline, &timeout)}};
+    struct syscall call = {
+        SYS_ppoll, {(long)fds, COUNT_OF(self->watched), (long)os_timeout(deadline, &timeout)}};
     sysmon.wakes_at = deadline;
     /* ppoll refuses more descriptors than RLIMIT_NOFILE, which sandboxes set to 0. */
     if (m_sleep_in_call(self, &call) == -EINVAL) {

@@ -11,8 +11,13 @@ static uint64_t hidden_from_signalfd(const struct g *g)
 /* A kick would be read as a signal. Others send none while one seems to be under way. */
 static void hold_off_kicks(struct m *m)
 {
-    for (unsigned round = 0; atomic_fetch_or(&m->call_state, CALL_KICKED) & CALL_KICKED; round++)
-        os_back_off(round);
+    for (unsigned round = 0;; m_await_kick(m, round++)) {
+        if (m->call_state & CALL_KICKED)
+            continue;
+        store_relaxed(&m->kicked_at, cpu_cycles());
+        if (!(atomic_fetch_or(&m->call_state, CALL_KICKED) & CALL_KICKED))
+            return;
+    }
 }
 
 struct presentation signal_present_slowly(struct g *g)

@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -21,13 +22,16 @@ enum {
 
 static struct {
     atomic_int rounds;
-    atomic_bool must_stop;
+    atomic_bool must_stop, must_pause, has_paused;
 } * work;
 
 static void relay_until_stopped(void)
 {
-    for (; !work->must_stop; work->rounds++)
+    for (; !work->must_stop; work->rounds++) {
         CHECK_EQ(relay(), RELAYS);
+        while (work->must_pause)
+            work->has_paused = true;
+    }
 }
 
 static void prepare_work(void)
@@ -207,11 +211,45 @@ COLD_CASE(strace_attaches_and_leaves)
         if (nap(1), waitpid(strace, NULL, WNOHANG))
             skip("strace cannot attach");
     await_rounds(3);
+    /* strace discards a signal that is on its way as it detaches, and a trapped call with it. */
+    work->must_pause = true;
+    AWAIT(work->has_paused);
     OK(kill(strace, SIGTERM));
     wait_status(strace);
+    work->must_pause = false;
     await_rounds(2);
     work->must_stop = true;
     join_child(child);
     char trace[64];
     CHECK(read_text("trace", trace, sizeof trace) && *trace);
+}
+
+static bool seize(const char *status)
+{
+    return ptrace(PTRACE_SEIZE, status_field(status, "Pid", 10), 0, 0) == 0;
+}
+
+static void relay_beside_a_spinner(void)
+{
+    start_spinners(1);
+    relay_for_a_tracer();
+}
+
+COLD_CASE(tracer_discards_signals_of_the_runtime)
+{
+    prepare_work();
+    pid_t child = start_child(relay_beside_a_spinner);
+    await_rounds(1);
+    if (!count_kernel_threads(child, seize))
+        skip("cannot attach");
+    int status, to_discard = 10, goal = work->rounds + 5;
+    for (pid_t stopped;
+         (stopped = OK(waitpid(-1, &status, __WALL))) != child || WIFSTOPPED(status);) {
+        if (!WIFSTOPPED(status))
+            continue;
+        bool discards = WSTOPSIG(status) == SIGURG && to_discard-- > 0;
+        work->must_stop = work->rounds >= goal;
+        ptrace(PTRACE_CONT, stopped, 0, discards ? 0 : WSTOPSIG(status));
+    }
+    ZERO(status);
 }
