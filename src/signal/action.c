@@ -37,11 +37,12 @@ static bool is_replaced(int signal)
 
 static void install_ours(int signal)
 {
-    /* The trap's handler leaves without sigreturn, so it must not change the mask. */
+    /* The trap's handler leaves without sigreturn and unblocks SIGSYS itself, so it adds no other.
+     */
     bool is_trap = signal == SIGSYS;
     struct action ours = {(void *)signal_catch,
                           SA_SIGINFO | SA_ONSTACK | SA_RESTART | HAS_RESTORER |
-                              (is_trap ? SA_NODEFER : 0) |
+
                               (actions.table[signal].flags & (SA_NOCLDSTOP | SA_NOCLDWAIT)),
                           (void *)cpu_sigreturn, is_trap ? 0 : ~SIGNAL_BIT(SIGSYS)};
     tell_kernel(signal, &ours);

@@ -35,6 +35,8 @@ static void catch_syscall(struct m *m, struct g *g, ucontext_t *context)
     }
     g->cpu.in_runtime = true;
     compiler_barrier();
+    /* With SA_NODEFER in place of this, a storm of sent ones would overflow the signal stack. */
+    kernel_set_mask(SIG_UNBLOCK, SIGNAL_BIT(SIGSYS));
     COUNT(m, traps);
     if (!m->is_pinned && g->has_libc_tls && may_patch(call.number) &&
         patch_note_trap(cpu_pc(regs) - SYSCALL_INSTRUCTION_BYTES))
