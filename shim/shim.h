@@ -120,6 +120,9 @@ static ALWAYS_INLINE bool shim_call(syscall_handler *handler, struct syscall cal
         return false;
     cancel_point_enter(g);
     *result = cancel_point_exit(g, handler(g, &call));
+    /* Programs cancel a thread and then close the other end. The cancel came first. */
+    if (*result <= 0 && unlikely(load_acquire(&g->cancel_requested)))
+        pthread_testcancel();
     return *result != -ERESTARTNOINTR;
 }
 

@@ -298,3 +298,29 @@ CASE(backtrace_from_a_handler_reaches_the_thread_function)
     handle(SIGUSR1, trace_in_handler, 0);
     for_each_blocker(CANCELS, 0, test_backtrace);
 }
+
+static Channel doomed;
+
+static void write_until_broken(void)
+{
+    static const char block[100000];
+    while (write(doomed.writer, block, sizeof block) > 0)
+        continue;
+}
+
+CASE(cancel_comes_before_a_later_broken_pipe)
+{
+    if (__GLIBC_PREREQ(2, 41))
+        skip("this glibc lets a call that has ended return");
+    CHECK(signal(SIGPIPE, SIG_IGN) != SIG_ERR);
+    for (int i = 0; i < 2000; i++) {
+        doomed = open_pipe();
+        pthread_t writer = start(write_until_broken);
+        for (volatile int delay = 0; delay < i * 20; delay++)
+            continue;
+        ZERO(pthread_cancel(writer));
+        OK(close(doomed.reader));
+        CHECK(join(writer) == PTHREAD_CANCELED);
+        OK(close(doomed.writer));
+    }
+}
