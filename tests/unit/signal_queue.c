@@ -77,12 +77,16 @@ TEST(a_timer_that_fires_again_counts_an_overrun)
 
 TEST(the_pending_limit_binds_queued_realtime_signals_only)
 {
-    ck_assert_int_eq(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){1, 1}), 0);
+    struct rlimit usual;
+    ck_assert_int_eq(getrlimit(RLIMIT_SIGPENDING, &usual), 0);
+    ck_assert_int_eq(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){1, usual.rlim_max}), 0);
     ck_assert_int_eq(push(REALTIME, SI_QUEUE, false), 0);
     ck_assert_int_eq(push(REALTIME, SI_QUEUE, false), -EAGAIN);
     ck_assert(push(REALTIME, SI_USER, false) == 0 && push(SIGHUP, SI_QUEUE, false) == 0);
     queue_discard(&queue, ~UINT64_C(0));
     ck_assert_int_eq(push(REALTIME, SI_QUEUE, false), 0);
+    /* Check makes a timer to choose its clock. Without one it may find a negative duration. */
+    ck_assert_int_eq(setrlimit(RLIMIT_SIGPENDING, &usual), 0);
 }
 
 static int letters_read;
