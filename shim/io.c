@@ -1,6 +1,8 @@
-/* read, write, and their socket and vector relatives. */
+/* read, write, their socket and vector relatives, and waiting until they would not block. */
 #include "shim.h"
 
+#include <poll.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -81,3 +83,20 @@ AT_OFFSET(pread, g_call, SYS_pread64, void *)
 AT_OFFSET(pread64, g_call, SYS_pread64, void *)
 AT_OFFSET(pwrite, sys_may_signal, SYS_pwrite64, const void *)
 AT_OFFSET(pwrite64, sys_may_signal, SYS_pwrite64, const void *)
+
+EXPORT int poll(struct pollfd *entries, nfds_t count, int timeout)
+{
+    enum {
+        FEW = 4 /* each takes room on the program's stack */
+    };
+    if (count > FEW)
+        return NEXT(poll)(entries, count, timeout);
+    TRANSFER(sys_poll, CALL(SYS_poll, (long)entries, count, timeout), poll, entries, count,
+             timeout);
+}
+
+EXPORT int epoll_wait(int fd, struct epoll_event *events, int capacity, int timeout)
+{
+    TRANSFER(sys_epoll_wait, CALL(SYS_epoll_wait, fd, (long)events, capacity, timeout), epoll_wait,
+             fd, events, capacity, timeout);
+}

@@ -19,7 +19,8 @@
     X(sem_wait) X(sem_timedwait) X(sem_clockwait) X(sem_post)                                  \
     X(pthread_spin_lock) X(sched_yield) X(read) X(readv) X(recv) X(recvfrom) X(recvmsg)        \
     X(write) X(writev) X(send) X(sendto) X(sendmsg) X(nanosleep) X(clock_nanosleep) X(usleep)  \
-    X(sleep) X(syscall) X(clock_gettime) X(pread) X(pread64) X(pwrite) X(pwrite64)
+    X(sleep) X(syscall) X(clock_gettime) X(pread) X(pread64) X(pwrite) X(pwrite64)        \
+    X(poll) X(epoll_wait)
 /* So are these and the next, whose waiters libc's versions would not find. */
 #define WAITING_FUNCTIONS(X) X(pthread_barrier_wait) X(pthread_cond_clockwait)
 /* These also exist in a version from before 2003, which stays libc's. */

@@ -43,9 +43,10 @@ _Static_assert(offsetof(struct cpu_thread, scratch) == THREAD_SCRATCH, "layout.h
 _Static_assert(offsetof(struct cpu_core, spare_frame) == CORE_SPARE_FRAME, "layout.h");
 
 struct cpu_features {
-    uint64_t vector_mask;  /* the XSAVE components that belong to a G */
-    uint32_t vector_bytes; /* their size in the standard format */
-    bool tracks_use;       /* XGETBV says which of them hold anything */
+    uint64_t vector_mask;   /* the XSAVE components that belong to a G */
+    uint32_t vector_bytes;  /* their size in the standard format */
+    uint32_t moved_by_hand; /* those that a switch can keep without XSAVE */
+    bool tracks_use;        /* XGETBV says which of them hold anything */
     bool has_pkru;
     int32_t hot_tls_offset; /* of what every exported function reads */
 };
@@ -160,14 +161,22 @@ static ALWAYS_INLINE void cpu_probe_stack(void)
     __asm__ volatile("testb $0, -896(%%rsp)" : : : "cc");
 }
 
+/* Which protection keys the running thread may use. They bind the kernel's copies too. */
+static ALWAYS_INLINE uint32_t cpu_access_rights(void)
+{
+    uint32_t pkru = 0;
+    if (cpu_features.has_pkru)
+        __asm__ volatile("rdpkru" : "=a"(pkru) : "c"(0) : "rdx");
+    return pkru;
+}
+
 static ALWAYS_INLINE void cpu_controls_save(struct cpu_controls *controls)
 {
     __asm__ volatile("stmxcsr %0; fnstcw %1; fnstsw %2"
                      : "=m"(controls->mxcsr), "=m"(controls->x87_control),
                        "=m"(controls->x87_status));
     __asm__ volatile("rdgsbase %0" : "=r"(controls->gs_base));
-    if (cpu_features.has_pkru)
-        __asm__ volatile("rdpkru" : "=a"(controls->pkru) : "c"(0) : "rdx");
+    controls->pkru = cpu_access_rights();
 }
 
 void cpu_controls_load(const struct cpu_controls *wanted, const struct cpu_controls *current);

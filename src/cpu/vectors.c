@@ -13,7 +13,10 @@ enum component {
     X87 = 1 << 0,
     SSE = 1 << 1,
     AVX = 1 << 2,
-    AVX512 = 7 << 5,
+    MASKS = 1 << 5,
+    UPPER_ZMM = 1 << 6,
+    HIGH_ZMM = 1 << 7, /* zmm16 to zmm31 */
+    AVX512 = MASKS | UPPER_ZMM | HIGH_ZMM,
     PKRU = 1 << 9,
     APX = 1 << 19, /* AMX is absent: a G that uses it has an M to itself */
 };
@@ -100,6 +103,8 @@ const char *cpu_init(void)
     }
     __cpuid_count(0xd, 1, a, b, c, d);
     cpu_features.tracks_use = a & 1 << 2;
+    __cpuid_count(7, 0, a, b, c, d);
+    cpu_features.moved_by_hand = SSE | (b & bit_AVX512BW ? MASKS | HIGH_ZMM : 0);
     return NULL;
 }
 
@@ -160,22 +165,49 @@ static NOINLINE void switch_keeping_all(struct cpu_thread *from, struct cpu_thre
 #define FOR_EACH_XMM(instruction) \
     ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n" instruction "\n.endr"
 
+#define FOR_EACH_HIGH_ZMM(instruction) \
+    ".irp n, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n" instruction "\n.endr\n"
+#define FOR_EACH_MASK(instruction) ".irp n, 0,1,2,3,4,5,6,7\n" instruction "\n.endr\n"
+
+/* With AVX-512, libc's string functions leave these in use in every thread. */
+static NOINLINE void switch_keeping_high_zmm(struct cpu_thread *from, struct cpu_thread *to)
+{
+    _Alignas(64) char zmm[16][64];
+    uint64_t masks[8];
+    __asm__ volatile(FOR_EACH_HIGH_ZMM("vmovaps %%zmm\\n, 64 * (\\n - 16)(%0)")
+                         FOR_EACH_MASK("kmovq %%k\\n, 8 * \\n(%1)")
+                     :
+                     : "r"(zmm), "r"(masks)
+                     : "memory");
+    cpu_switch(from, to);
+    __asm__ volatile(FOR_EACH_HIGH_ZMM("vmovaps 64 * (\\n - 16)(%0), %%zmm\\n")
+                         FOR_EACH_MASK("kmovq 8 * \\n(%1), %%k\\n")
+                     :
+                     : "r"(zmm), "r"(masks)
+                     : "memory");
+}
+
 void cpu_switch_keeping_vectors(struct cpu_thread *from, struct cpu_thread *to)
 {
     uint64_t in_use = components_in_use();
-    if (in_use & ~(uint64_t)SSE) {
+    if (in_use & ~(uint64_t)cpu_features.moved_by_hand) {
         switch_keeping_all(from, to, in_use);
         return;
     }
-    /* Sixteen moves cost a tenth of XSAVE. All else was zero, and is made so again. */
+    /* Plain moves cost a tenth of XSAVE. All else was zero, and is made so again. */
     _Alignas(16) char xmm[16][16];
+    uint64_t to_clear = cpu_features.vector_mask & (AVX512 | APX);
     __asm__ volatile(FOR_EACH_XMM("movaps %%xmm\\n, 16 * \\n(%0)") : : "r"(xmm) : "memory");
-    cpu_switch(from, to);
+    if (in_use & AVX512) {
+        switch_keeping_high_zmm(from, to);
+        to_clear &= APX;
+    } else {
+        cpu_switch(from, to);
+    }
     if (cpu_features.vector_mask & AVX)
         __asm__ volatile("vzeroupper");
-    if (cpu_features.vector_mask & (AVX512 | APX) &&
-        (in_use = components_in_use() & (AVX512 | APX)))
-        xrstor(&initial_state, in_use);
+    if (to_clear && (to_clear &= components_in_use()))
+        xrstor(&initial_state, to_clear);
     __asm__ volatile(FOR_EACH_XMM("movaps 16 * \\n(%0), %%xmm\\n") : : "r"(xmm) : "memory");
 }
 

@@ -97,6 +97,7 @@ struct g *g_create(struct p *p)
     store_relaxed(&g->cancel_requested, false);
     g->status = G_RUNNABLE;
     g->wakes = 0;
+    g->tenure_began = 0;
     g->slow_call = -1;
     g->generation = g->generation % GENERATIONS + 1;
     store_release(&g->tid, (int32_t)(g->generation * G_FIRST_TID +

@@ -132,7 +132,6 @@ struct g {
     _Atomic bool waits_on_wall_clock;
     _Atomic uint8_t pin_kind; /* written under the pin lock */
     uint8_t generation;
-    uint8_t warm_turns; /* see park.c */
     uint8_t rwlocks_released;
     uint32_t index;
     uint32_t wakes;              /* for getrusage: how often it has parked */
@@ -143,6 +142,8 @@ struct g {
     struct timer timer;
     struct g_signals signals;
 
+    uint64_t asked_at;     /* when it read from a socket, unless it has written to one since */
+    uint64_t tenure_began; /* by `cpu_cycles`; see park.c */
     const struct fd_record *found_empty; /* by its last read, at this count of edges */
     uint32_t found_empty_edges;
     uint32_t locks_at_contention;

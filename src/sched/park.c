@@ -12,6 +12,7 @@
 #define GUESSED_BURST CYCLES_IN_MICROSECONDS(0.04)
 #define BRIEF_BURST CYCLES_IN_MICROSECONDS(1)
 #define CACHES_STAY_WARM CYCLES_IN_MICROSECONDS(20000)
+#define TENURE CYCLES_IN_MICROSECONDS(150)
 #define SURPRISE CYCLES_IN_MICROSECONDS(30)
 
 static NOINLINE void enqueue_unusually(struct m *m, struct g *g)
@@ -30,21 +31,21 @@ static NOINLINE void enqueue_unusually(struct m *m, struct g *g)
 }
 
 /* While Gs wait in the global queue, one that enters the ring overtakes them, and under overload
- * that starves them. But a heavy G comes back from that queue to cold caches, so it then gets a
- * few more turns from a ring that is kept short. */
+ * that starves them. But a heavy G comes back from that queue to cold caches, so it then has a
+ * tenure: some CPU time in which it takes its turns from a ring that is kept short. */
 static NOINLINE bool must_queue_globally(const struct p *p, struct g *g)
 {
-    enum {
-        WARM_TURNS = 3
-    };
     uint32_t waiting = load_relaxed(&sched.runnable.length);
     if (load_relaxed(&g->burst) < HEAVY_BURST)
         return waiting;
     if (waiting < OVERLOAD)
         return waiting || runq_length(&p->runq) >= OVERLOAD;
-    bool is_warm = os_elapsed(g->stopped_at, load_relaxed(&p->run_started)) < CACHES_STAY_WARM;
-    g->warm_turns = is_warm && g->warm_turns < WARM_TURNS ? g->warm_turns + 1 : 0;
-    return !g->warm_turns;
+    uint64_t used = load_relaxed(&g->cpu_cycles);
+    if (os_elapsed(g->tenure_began, used) < TENURE &&
+        os_elapsed(g->stopped_at, load_relaxed(&p->run_started)) < CACHES_STAY_WARM)
+        return false;
+    g->tenure_began = used;
+    return true;
 }
 
 /* For a G that runs briefly, the global queue's lock would cost too much. */
@@ -258,6 +259,21 @@ void g_yield_to_next(struct g *g)
     end_burst(m, g, now);
     enqueue(m, g, true);
     run_next(m, g, next, now);
+}
+
+void g_pause(struct g *g)
+{
+    struct m *m = g_m(g);
+    uint64_t now = cpu_cycles(), so_far = os_elapsed(load_relaxed(&m->p->run_started), now);
+    struct g *next = so_far < LONG_BURST ? p_find_work(m, now) : NULL;
+    if (!next)
+        return;
+    trace(m, TRACE_STOP, g);
+    m->p->sharing.switches++; /* or the bursts would be judged shorter than they are */
+    g->status = G_RUNNABLE;
+    p_enqueue(m->p, g);
+    run_next(m, g, next, now);
+    p_shorten_burst(g_m(g)->p, -(int64_t)so_far);
 }
 
 void g_step_aside(struct g *g)

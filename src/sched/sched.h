@@ -16,7 +16,7 @@
 /* Shorter bursts run faster together on one P than apart on two. */
 #define BURST_WORTH_SHARING CYCLES_IN_MICROSECONDS(3)
 /* A G with longer bursts touches enough memory to gain from warm caches. */
-#define HEAVY_BURST CYCLES_IN_MICROSECONDS(20)
+#define HEAVY_BURST CYCLES_IN_MICROSECONDS(6)
 /* A P that runs a longer burst cannot be trusted to watch its timers. */
 #define LONG_BURST CYCLES_IN_MICROSECONDS(200)
 
@@ -65,6 +65,9 @@ struct p {
     uint64_t sleeper_deadline;
     bool sleeper_polls;
 
+    _Atomic(struct reply *) replies; /* newest first; see sys/reply.c */
+    uint32_t reply_count;
+
     struct timers timers CACHE_ALIGNED;
     struct runq runq CACHE_ALIGNED;
 } CACHE_ALIGNED;
@@ -110,6 +113,12 @@ static inline enum p_status p_status(const struct p *p)
 
 #define FOR_EACH_P(p) for (struct p * (p) = sched.ps; (p) < sched.ps + sched.procs; (p)++)
 
+/* For work that the running G did for another, or with a negative count the reverse. */
+static inline void p_shorten_burst(struct p *p, int64_t cycles)
+{
+    store_relaxed(&p->run_started, load_relaxed(&p->run_started) + cycles);
+}
+
 /* ---- Starting and stopping (sysmon.c) ---- */
 
 bool sched_init(unsigned procs, const struct sched_hooks *hooks, uint64_t m_signal_mask);
@@ -142,6 +151,8 @@ bool g_park_until(struct g *g, enum wait_reason reason, uintptr_t object, uint64
 bool g_yield(struct g *g);
 /* Lets the G that it has just readied run, and goes on as soon as that one parks. */
 void g_yield_to_next(struct g *g);
+/* Lets the Gs in the P's ring run first, and then goes on with the same burst. */
+void g_pause(struct g *g);
 void g_preempt(struct g *g);
 /* Ends the G, which must be inside the door. */
 _Noreturn void g_exit(struct g *g);

@@ -5,7 +5,7 @@
 
 enum {
     GLOBAL_CHECK_TICKS = 61,
-    WARM_GS = 8, /* in a ring, under overload; see must_queue_globally */
+    WARM_GS = 16, /* in a ring, under overload; see must_queue_globally */
     YIELDS_PER_LOOK_AROUND = 16,
     PINNED_RUNS_PER_CHORES = 16
 };

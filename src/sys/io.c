@@ -127,7 +127,13 @@ static ALWAYS_INLINE long transfer_at_once(struct g *g, struct transfer *transfe
     int fd = (int)transfer->call->arg[0];
     uint32_t edges = load_acquire(&record->edges);
     transfer->is_untried &= record->facts.served_at == edges + 1;
-    long result = transfer->is_untried ? -EAGAIN : transfer_try_once(g, transfer, fd);
+    bool is_held = transfer->direction == WRITING && transfer->on_socket &&
+                   !record->facts.lines[WRITING] && reply_is_worth_holding(g);
+    long result = transfer->is_untried ? -EAGAIN
+                  : is_held            ? reply_send(g, transfer, record)
+                                       : transfer_try_once(g, transfer, fd);
+    if (is_held && result == -EAGAIN && load_relaxed(&record->closes) != transfer->closes)
+        return -ERESTARTNOINTR;
     if (!transfer->on_socket)
         credit_earn(&record->facts, transfer, result);
     if (result == -EAGAIN)
@@ -222,6 +228,8 @@ long sys_read(struct g *g, const struct syscall *call)
         return g_call(g, call);
     struct transfer transfer = begin_transfer(g, call, record, READING);
     long result = transfer_through_kernel(g, &transfer, record, kind);
+    if (result > 0 && kind == FD_SOCKET && !transfer.was_served)
+        g->asked_at = cpu_cycles();
     if (result >= 0 && !transfer.was_served)
         signal_catch_up(g);
     return result;

@@ -104,6 +104,7 @@ bool offer_prepare(struct offer *offer, const struct syscall *call, struct fd_re
         return false;
     offer->record = record;
     offer->fd = (int)call->arg[0];
+    offer->rights = cpu_access_rights();
     offer->found_empty = false;
     offer->buffer = (void *)call->arg[1];
     offer->size = min_u64(call->arg[2], MAX_PIECE_BYTES);
@@ -162,7 +163,8 @@ static long fill(struct g *g, struct bucket *bucket, struct offer *offer, const 
     const struct g *reader = offer->waiter.g;
     long size = (long)min_u64(gift->size, offer->size);
     if (unlikely((size_t)size < gift->least || load_relaxed(&reader->cancel_requested) ||
-                 load_relaxed(&reader->cpu.attention) & ATTEND_SIGNAL))
+                 load_relaxed(&reader->cpu.attention) & ATTEND_SIGNAL ||
+                 offer->rights != cpu_access_rights()))
         return UNFIT;
     if (unlikely(!is_empty(gift->record, offer))) {
         offer->record->facts.reads_to_defer = 0;

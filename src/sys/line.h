@@ -23,6 +23,7 @@ struct offer {
     uintptr_t line;
     int fd;
     uint32_t generation; /* the record's */
+    uint32_t rights;     /* the reader's, by cpu_access_rights */
     bool found_empty;    /* the reader has seen that the line is */
     void *buffer;
     size_t size, received;

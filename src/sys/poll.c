@@ -14,7 +14,7 @@ enum {
 struct watch {
     size_t count;
     bool holds_file;
-    struct pollfd entries[MAX_WATCHED];
+    struct pollfd *entries;
     long (*try_now)(const struct syscall *call, struct watch *watch);
 };
 
@@ -87,7 +87,8 @@ static long answer_from_edge(const struct syscall *call, const struct fd_waiter 
 static long watch_until(struct g *g, const struct syscall *call, struct watch *watch,
                         struct deadline deadline)
 {
-    uint32_t edges[MAX_WATCHED] = {0};
+    uint32_t edges[watch->count + 1];
+    edges[0] = 0;
     if (!g->found_empty)
         fd_defer(g, &g->polls_to_defer);
     for (size_t i = 0; i < watch->count; i++) {
@@ -100,7 +101,7 @@ static long watch_until(struct g *g, const struct syscall *call, struct watch *w
     if (result)
         return result;
 
-    struct fd_waiter waiters[MAX_WATCHED];
+    struct fd_waiter waiters[watch->count + 1];
     size_t joined = join_all(g, watch, edges, since, waiters);
     if (known_empty)
         fd_record(watch->entries->fd)->facts.reads_to_defer = CALLS_TO_DEFER;
@@ -216,16 +217,14 @@ long sys_poll(struct g *g, const struct syscall *call)
 {
     static const struct variant plain = {{2, MILLISECONDS}, false, 0},
                                 masked = {{2, TIMESPEC}, true, 3};
-    struct watch watch;
     size_t count = (uint32_t)call->arg[1];
-    bool fits = count <= MAX_WATCHED &&
-                user_copy(watch.entries, (void *)call->arg[0], count * sizeof *watch.entries);
-    watch.try_now = poll_now;
-    watch.holds_file = false;
-    watch.count = 0;
+    struct pollfd entries[min_u64(count, MAX_WATCHED) + 1];
+    struct watch watch = {.entries = entries, .try_now = poll_now};
+    bool fits =
+        count <= MAX_WATCHED && user_copy(entries, (void *)call->arg[0], count * sizeof *entries);
     for (size_t i = 0; fits && i < count; i++)
-        if (watch.entries[i].fd >= 0)
-            watch.entries[watch.count++] = watch.entries[i];
+        if (entries[i].fd >= 0)
+            entries[watch.count++] = entries[i];
     return wait_call(g, call, call->number == SYS_poll ? &plain : &masked, fits ? &watch : NULL);
 }
 
@@ -278,10 +277,8 @@ static bool collect_sets(const struct syscall *call, struct watch *watch)
 long sys_select(struct g *g, const struct syscall *call)
 {
     static const struct variant plain = {{4, TIMEVAL}, true, 0}, masked = {{4, TIMESPEC}, true, 5};
-    struct watch watch;
-    watch.try_now = select_now;
-    watch.holds_file = false;
-    watch.count = 0;
+    struct pollfd entries[MAX_WATCHED];
+    struct watch watch = {.entries = entries, .try_now = select_now};
     bool fits = collect_sets(call, &watch);
     long ready =
         wait_call(g, call, call->number == SYS_select ? &plain : &masked, fits ? &watch : NULL);
@@ -301,10 +298,7 @@ long sys_epoll_wait(struct g *g, const struct syscall *call)
     struct variant variant = {{3, call->number == SYS_epoll_pwait2 ? TIMESPEC : MILLISECONDS},
                               false,
                               call->number == SYS_epoll_wait ? 0 : 4};
-    struct watch watch;
-    watch.try_now = epoll_now;
-    watch.holds_file = true;
-    watch.count = 1;
-    watch.entries[0] = (struct pollfd){(int)call->arg[0], POLLIN, 0};
+    struct pollfd entry = {(int)call->arg[0], POLLIN, 0};
+    struct watch watch = {.count = 1, .holds_file = true, .entries = &entry, .try_now = epoll_now};
     return wait_call(g, call, &variant, &watch);
 }

@@ -30,6 +30,12 @@ long transfer_try_once(struct g *g, const struct transfer *transfer, int fd);
 /* Moves all that can be moved now, and adds that to `done`. */
 fd_attempt transfer_try;
 
+/* ---- Writes to sockets, in bunches (reply.c) ---- */
+
+bool reply_is_worth_holding(struct g *g);
+/* Stands for transfer_try_once. Other Gs run first, so it may ask for the call to start over. */
+long reply_send(struct g *g, struct transfer *transfer, const struct fd_record *record);
+
 /* ---- Plain calls on a pipe that is known not to block (credit.c) ---- */
 
 bool credit_spend(const struct syscall *call, struct fd_facts *facts);
