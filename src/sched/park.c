@@ -38,8 +38,10 @@ static NOINLINE bool must_queue_globally(const struct p *p, struct g *g)
     uint32_t waiting = load_relaxed(&sched.runnable.length);
     if (load_relaxed(&g->burst) < HEAVY_BURST)
         return waiting;
-    if (waiting < OVERLOAD)
-        return waiting || runq_length(&p->runq) >= OVERLOAD;
+    if (waiting < OVERLOAD) {
+        const struct g *far_back = runq_peek(&p->runq, OVERLOAD);
+        return waiting || (far_back && load_relaxed(&far_back->burst) > BURST_WORTH_SHARING);
+    }
     uint64_t used = load_relaxed(&g->cpu_cycles);
     if (os_elapsed(g->tenure_began, used) < TENURE &&
         os_elapsed(g->stopped_at, load_relaxed(&p->run_started)) < CACHES_STAY_WARM)
@@ -86,7 +88,7 @@ void g_ready(struct m *m, struct g *g, bool next)
 void g_start(struct m *m, struct g *g)
 {
     trace(m, TRACE_CREATE, g);
-    enqueue(m, g, true);
+    enqueue(m, g, !load_relaxed(&m->p->runq.runnext));
 }
 
 /* Charges the burst that ends now to the G. */
@@ -269,7 +271,7 @@ void g_pause(struct g *g)
     if (!next)
         return;
     trace(m, TRACE_STOP, g);
-    m->p->sharing.switches++; /* or the bursts would be judged shorter than they are */
+    sharing_discount_switch(m);
     g->status = G_RUNNABLE;
     p_enqueue(m->p, g);
     run_next(m, g, next, now);

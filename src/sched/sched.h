@@ -52,6 +52,7 @@ struct p {
     uint32_t chain_ticks, yields;
     struct sharing {
         uint64_t since, switches; /* the start of a stretch of work that came from elsewhere */
+        uint64_t discounted;
         uint64_t spin_budget;
         uint64_t collided_at;
         uint32_t collisions;
@@ -236,6 +237,12 @@ void sched_share_slow(struct m *m);
 void sharing_begin(struct m *m);
 /* For an M that the poller woke: only if another P could have taken the work. */
 void sharing_begin_if_rival(struct m *m, uint64_t slept_at);
+/* For a switch that the runtime chose to make around a system call. The kernel's work gains from
+ * another core, however short such switches make the bursts look. */
+static inline void sharing_discount_switch(struct m *m)
+{
+    m->p->sharing.discounted++;
+}
 bool sched_is_quiet(uint64_t now);
 /* Whether the last tries at sharing ended in a fight over a lock. */
 bool sched_has_retreated(uint64_t now);

@@ -12,8 +12,6 @@
 #include "sched/trace.h"
 
 #define STRETCH_WORTH_SHARING CYCLES_IN_MICROSECONDS(10)
-/* Less than it takes to begin sharing: a G that waits for descriptors has some empty turns. */
-#define BURST_WORTH_KEEPING (BURST_WORTH_SHARING / 2)
 #define WAKE_UP_TIME CYCLES_IN_MICROSECONDS(25)
 #define COLLISION_MEMORY CYCLES_IN_MICROSECONDS(30)
 /* Gs that take one lock this often spend most of the time moving its cache line. */
@@ -51,6 +49,7 @@ NOINLINE void sched_share_slow(struct m *m)
 void sharing_begin(struct m *m)
 {
     m->p->sharing.since = cpu_cycles();
+    m->p->sharing.discounted = 0;
     m->p->sharing.switches = load_relaxed(&m->counters.switches);
 }
 
@@ -97,14 +96,15 @@ static enum rivals look_at_rivals(const struct m *m)
 static void sharing_end(struct m *m, uint64_t now)
 {
     struct sharing *sharing = &m->p->sharing;
-    uint64_t switches = os_elapsed(sharing->switches, load_relaxed(&m->counters.switches));
+    uint64_t switches = load_relaxed(&m->counters.switches) - sharing->switches;
     if (sharing->since && !switches)
         return;
     if (sharing->since) {
         uint64_t overlap = os_elapsed(
             sharing->since, look_at_rivals(m) == SOME_WORK ? now : load_relaxed(&sched.ran_dry_at));
+        uint64_t bursts = max_u64(os_elapsed(sharing->discounted, switches), 1);
         judge(overlap > STRETCH_WORTH_SHARING &&
-                  os_elapsed(sharing->since, now) / switches > BURST_WORTH_KEEPING,
+                  os_elapsed(sharing->since, now) / bursts > BURST_WORTH_SHARING,
               now);
     }
     sharing->since = 0;

@@ -78,6 +78,11 @@ void signal_set_mask(struct g *g, uint64_t mask)
 void signal_change_mask(struct g *g, uint64_t mask)
 {
     uint64_t old = load_relaxed(&g->signals.mask);
+    /* Nothing is given back for such a moment, so no sender has to see it at once. */
+    if (is_libc_mask(mask) && !(old & ~mask) && likely(!load_relaxed(&g->signals.aimed))) {
+        store_relaxed(&g->signals.mask, mask & ~UNBLOCKABLE_SIGNALS);
+        return;
+    }
     /* The router may not have heard yet of a signal that the program knows to be pending. */
     if (!is_libc_mask(old) && old & ~mask)
         signal_collect(g, old & ~mask);

@@ -100,8 +100,10 @@ static inline bool fd_defer(struct g *g, uint8_t *calls_to_defer)
     if (!*calls_to_defer)
         return false;
     --*calls_to_defer;
-    if (g_yield(g))
+    if (g_yield(g)) {
+        sharing_discount_switch(g_m(g));
         return true;
+    }
     *calls_to_defer = 0;
     return false;
 }

@@ -80,9 +80,10 @@ static void inherit(struct g *g, const struct g *parent, const struct clone_requ
 /* Ends the G's existence for those who look for it by tid. */
 static void retire_tid(struct g *g)
 {
-    g->tid = 0;
+    struct p *p = g_m(g)->p;
+    store_relaxed(&p->gs_died, load_relaxed(&p->gs_died) + 1);
+    g->tid = 0; /* orders both stores before the looks at its signals and at the other Gs */
     signal_thread_exit(g);
-    g_m(g)->p->gs_died++;
 }
 
 /* Every stack begins at the same place in a page, so their hot ends would compete for a few cache
