@@ -1,5 +1,6 @@
 /* Ways around our functions to libc's own condvars and barriers: RTLD_DEEPBIND, another namespace,
  * and dlsym. Those do not know our waiters, so from then on everybody uses libc's. */
+#include "os/text.h"
 #include "shim.h"
 #include "wait/table.h"
 
@@ -10,6 +11,7 @@ _Atomic bool libc_has_the_waiters;
 static void leave_waiters_to_libc(void)
 {
     struct g *caller = thread_slots.always, *g;
+    defaults_may_change = true;
     if (atomic_exchange(&libc_has_the_waiters, true) || !caller)
         return;
     /* A spurious wake-up sends each waiter on a condvar round again, into libc. */
@@ -39,6 +41,8 @@ static void note_lookup(const void *handle, const char *name)
 {
     if (handle != RTLD_DEFAULT && name && next_needs_own_waiters(name))
         leave_waiters_to_libc();
+    if (name && span_is(span_of(name), "pthread_setattr_default_np"))
+        defaults_may_change = true;
 }
 
 KEEP void *before_dlsym(const void *handle, const char *name)

@@ -33,7 +33,7 @@
     X(pthread_rwlock_timedrdlock) X(pthread_rwlock_clockrdlock) X(pthread_rwlock_wrlock)       \
     X(pthread_rwlock_trywrlock) X(pthread_rwlock_timedwrlock) X(pthread_rwlock_clockwrlock)    \
     X(prctl) X(ptrace) X(signalfd) X(pipe) X(pipe2) X(socketpair)                              \
-    X(dlopen) X(dlmopen) X(dlsym) X(dlvsym)
+    X(dlopen) X(dlmopen) X(dlsym) X(dlvsym) X(pthread_setattr_default_np)
 #define ALL_FUNCTIONS(X)                                                                       \
     REPLACED_FUNCTIONS(X) WAITING_FUNCTIONS(X) VERSIONED_FUNCTIONS(X) WRAPPED_FUNCTIONS(X)
 /* clang-format on */
@@ -53,6 +53,9 @@ bool next_needs_own_waiters(const char *name);
 #define NEXT(name)                                                                           \
     ((__typeof__(&(name)))(likely(next_functions[NEXT_##name]) ? next_functions[NEXT_##name] \
                                                                : next_resolve(NEXT_##name)))
+
+/* For new threads' attributes (thread.c). */
+extern _Atomic bool defaults_may_change;
 
 /* (lookup.c) */
 extern _Atomic bool libc_has_the_waiters;

@@ -4,16 +4,23 @@
 #include <sched.h>
 #include <threads.h>
 
+static pthread_attr_t first_defaults;
+static bool has_first_defaults;
+_Atomic bool defaults_may_change;
+
 /* Starts the runtime if need be, and lets the stack pool answer libc's next mmap. */
 static void begin_creating(void)
 {
     if (unlikely(!thread_slots.door)) {
         static bool probed;
         int saved_errno = errno;
-        if (!probed)
+        if (!probed) {
             prehistory.shim_is_bypassed = next_is_another_library() || !cond_probe_layout() ||
                                           !sem_probe_layout() || !barrier_probe_layout() ||
                                           !rwlock_probe_layout();
+            has_first_defaults =
+                !defaults_may_change && pthread_getattr_default_np(&first_defaults) == 0;
+        }
         probed = true;
         runtime_start();
         errno = saved_errno;
@@ -33,7 +40,16 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*start)(void *), void *argument)
 {
     begin_creating();
+    /* libc would copy its defaults each time, under a lock for the whole process. */
+    if (!attributes && has_first_defaults && !load_relaxed(&defaults_may_change))
+        attributes = &first_defaults;
     return end_creating(NEXT(pthread_create)(thread, attributes, start, argument));
+}
+
+EXPORT int pthread_setattr_default_np(const pthread_attr_t *attributes)
+{
+    defaults_may_change = true;
+    return NEXT(pthread_setattr_default_np)(attributes);
 }
 
 EXPORT int thrd_create(thrd_t *thread, thrd_start_t start, void *argument)

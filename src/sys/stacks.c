@@ -26,7 +26,8 @@ enum {
 
 struct region {
     char *base;
-    size_t slot_bytes, slot_count, carved;
+    size_t slot_count, carved;
+    uint64_t slot_reciprocal; /* 2^64 over a slot's size, rounded up */
     struct stack_slot slots[];
 };
 
@@ -72,12 +73,12 @@ struct stack_slot *stack_at(uintptr_t address)
 {
     _Atomic(struct region *) *entry = region_entry(address, false);
     struct region *region = entry ? *entry : NULL;
-    /* A region fits in 32 bits, and dividing those is several times faster. */
-    uint32_t index =
-        region ? (uint32_t)(address - (uintptr_t)region->base) / (uint32_t)region->slot_bytes : 0;
-    return region && index < region->slot_count && region->slots[index].in_use
-               ? &region->slots[index]
-               : NULL;
+    if (!region)
+        return NULL;
+    /* Offsets and sizes fit in 32 bits, so this is their exact quotient. */
+    size_t index =
+        (unsigned __int128)(address - (uintptr_t)region->base) * region->slot_reciprocal >> 64;
+    return index < region->slot_count && region->slots[index].in_use ? &region->slots[index] : NULL;
 }
 
 static char *map_on_granule(size_t bytes)
@@ -117,7 +118,7 @@ static NOINLINE struct region *add_region(const struct size_class *class)
             os_unmap(base, bytes);
         return NULL;
     }
-    *region = (struct region){base, class->bytes, count, 0};
+    *region = (struct region){base, count, 0, UINT64_MAX / class->bytes + 1};
     for (size_t offset = 0; offset < bytes; offset += GRANULE_BYTES)
         *region_entry((uintptr_t)base + offset, false) = region;
     return region;

@@ -78,12 +78,10 @@ static void inherit(struct g *g, const struct g *parent, const struct clone_requ
 }
 
 /* Ends the G's existence for those who look for it by tid. */
-static void retire_tid(struct g *g)
+static void retire_tid(struct p *p, struct g *g)
 {
-    struct p *p = g_m(g)->p;
-    store_relaxed(&p->gs_died, load_relaxed(&p->gs_died) + 1);
-    g->tid = 0; /* orders both stores before the looks at its signals and at the other Gs */
-    signal_thread_exit(g);
+    store_release(&g->tid, 0);
+    store_release(&p->gs_died, load_relaxed(&p->gs_died) + 1);
 }
 
 /* Every stack begins at the same place in a page, so their hot ends would compete for a few cache
@@ -116,8 +114,7 @@ static long clone_thread(struct g *parent, const struct clone_request *request)
     unsigned long unshared = SHARED_WITH_MS & ~request->flags;
     if (unlikely(parent->pin_kind == PIN_LINEAGE || unshared & ~CLONE_SYSVSEM) &&
         !g_pin_child(parent, g, unshared)) {
-        g->tid = 0;
-        m->p->gs_died++;
+        retire_tid(m->p, g);
         g_destroy(m->p, g);
         return -EAGAIN;
     }
@@ -169,18 +166,17 @@ long sys_clone(struct g *g, const struct syscall *call)
 /* ---- Exit ---- */
 
 /* The joiner goes to the back of the queue: by its turn, the next threads that it joins may have
- * ended too. */
-static void wake_joiner(struct g *g)
+ * ended too. This is also a fence, as taking a lock is. */
+static void announce_exit(struct g *g)
 {
-    if (memory_is_shared(g->clear_tid)) {
-        futex_wake_anywhere(g, g->clear_tid, 1);
-        return;
-    }
+    bool is_cleared = g->clear_tid && user_store32(g->clear_tid, 0);
     struct bucket *bucket = bucket_lock((uintptr_t)g->clear_tid);
-    struct waiter *joiner = bucket_oldest(bucket, (uintptr_t)g->clear_tid);
+    struct waiter *joiner = is_cleared ? bucket_oldest(bucket, (uintptr_t)g->clear_tid) : NULL;
     if (joiner)
         bucket_wake_one(g, bucket, joiner, false);
     bucket_unlock(bucket);
+    if (is_cleared && !joiner && unlikely(memory_is_shared(g->clear_tid)))
+        futex_wake_anywhere(g, g->clear_tid, 1);
 }
 
 long sys_exit(struct g *g, const struct syscall *call)
@@ -195,10 +191,12 @@ long sys_exit(struct g *g, const struct syscall *call)
         *slots_at(g->cpu.tls) = (struct thread_slots){0};
     if (g->tid == os_pid)
         main_exit_status = (int)call->arg[0];
-    retire_tid(g);
-    /* From here the stack and the TLS may be another thread's. */
-    if (g->clear_tid && user_store32(g->clear_tid, 0))
-        wake_joiner(g);
+    retire_tid(g_m(g)->p, g);
+    signal_thread_exit(g);
+    announce_exit(g); /* from here the stack and the TLS may be another thread's */
+    /* After the fence, either this sees a signal or its sender sees that the G has gone. The same
+     * holds between the last two Gs to exit. */
+    signal_thread_exit(g);
     if (unlikely(!g_find(os_pid)) && g_live_count() == 0)
         sys_exit_group(g, &(struct syscall){SYS_exit_group, {main_exit_status}});
     g_exit(g);
