@@ -11,7 +11,7 @@ void m_acquire_p(struct m *m, struct p *p)
     INVARIANT(!m->p && p->status == P_RUNNING);
     m->p = p;
     store_relaxed(&p->cpu, cpu_number());
-    store_relaxed(&p->run_started, cpu_cycles());
+    store_relaxed(&p->run_started, p->unsampled_since = cpu_cycles());
     store_release(&p->m, m);
 }
 
@@ -165,6 +165,46 @@ bool sched_restart_idle_ps(struct m *m)
             p_hand_off(m, p);
     }
     return !sched.needs_m;
+}
+
+void sched_add_p(struct m *m)
+{
+    lock_take(&sched.lock, RANK_SCHED);
+    struct p *p = &sched.ps[sched.procs];
+    if (sched.procs == sched.procs_ever) {
+        p->id = sched.procs;
+        timers_init(&p->timers);
+        sched.procs_ever++;
+    }
+    sched.procs++;
+    put_idle_p(p);
+    lock_drop(&sched.lock, RANK_SCHED);
+    sched_wake_p(m, true);
+}
+
+bool sched_remove_p(struct m *m, struct p *p)
+{
+    lock_take(&sched.lock, RANK_SCHED);
+    if (!p_is_surplus(p)) {
+        lock_drop(&sched.lock, RANK_SCHED);
+        return false;
+    }
+    struct m *sleeper = dismiss_sleeper(p);
+    give_up_local_queue(p);
+    store_relaxed(&p->m, NULL);
+    store_relaxed(&p->status, P_OFF);
+    sched.procs--;
+    m->p = NULL;
+    /* One of the others takes over its Gs and its place in the poller, and sysmon its timers. */
+    bool leaves_work = global_work_waits() || (sched.polls && !sched.polling_count);
+    lock_drop(&sched.lock, RANK_SCHED);
+    if (sleeper)
+        m_wake(sleeper);
+    if (leaves_work)
+        sched_wake_p(m, false);
+    if (m != sched.sysmon)
+        m_wake(sched.sysmon);
+    return true;
 }
 
 void m_await_p(struct m *m)

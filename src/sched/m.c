@@ -99,6 +99,7 @@ static struct m *prepare_m(void)
     m->call_state = 0;
     m->robust_list = NULL;
     m->cpu_time_mark = m->cycles_since_mark = 0;
+    m->usage = (struct m_usage){0};
     return m;
 }
 

@@ -46,6 +46,9 @@ struct m {
     uint32_t spare_frames;
     uint64_t random;
     uint64_t cpu_time_mark, cycles_since_mark; /* see cputime.c */
+    struct m_usage {
+        uint64_t cpu_time, sleeps, preemptions, transfers;
+    } usage; /* at the last sample; see relief.c */
     struct counters counters;
     struct cpu_thread g0;   /* the scheduler stack */
     struct g *chosen;       /* left for the scheduler stack to run */

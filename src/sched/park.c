@@ -294,6 +294,10 @@ void g_preempt(struct g *g)
         g_yield(g);
         return;
     }
+    if (p_is_surplus(m->p)) {
+        g_step_aside(g);
+        return;
+    }
     /* The request may date from an earlier burst. */
     if (os_elapsed(load_relaxed(&m->p->run_started), now) < g->grace && !options.shuffle)
         return;

@@ -21,7 +21,7 @@ void report_start(void)
         return;
     totals = (struct totals){0};
     if (span_length(options.log))
-        os_log("started: pid=%d procs=%d", os_pid, (int)sched.procs);
+        os_log("started: pid=%d procs=%d", os_pid, (int)sched.gomaxprocs);
 }
 
 static uint64_t sum_counter(size_t offset)
@@ -35,7 +35,7 @@ static uint64_t sum_counter(size_t offset)
 void report_end_of_run(void)
 {
     totals.pid = os_pid;
-    totals.procs = sched.procs;
+    totals.procs = sched.gomaxprocs;
     totals.ms += ms_ever;
     FOR_EACH_P (p)
         totals.gs += p->gs_born;
@@ -73,9 +73,12 @@ static void add_details(struct text *text)
 {
     static const char *const p_states[] = {"idle", "running", "syscall"};
     FOR_EACH_P (p) {
+        enum p_status status = p_status(p);
+        if (status == P_OFF)
+            continue;
         const struct m *m = p->m;
         text_add(text, "  P%d: status=%s schedtick=%lu m=%d runqsize=%d gfreecnt=%d", (int)p->id,
-                 p_states[p_status(p)], (uint64_t)p->ticks, m ? (int)m->id : -1,
+                 p_states[status], (uint64_t)p->ticks, m ? (int)m->id : -1,
                  (int)runq_length(&p->runq), (int)p->free_count);
         end_line(text);
     }
@@ -113,11 +116,11 @@ void report_schedule(uint64_t now)
     text_add(&text,
              "SCHED %lums: gomaxprocs=%d idleprocs=%d threads=%d spinningthreads=%d "
              "needspinning=0 idlethreads=%d runqueue=%d",
-             (now - started_at) / MILLISECOND, (int)sched.procs, (int)sched.idle_count, threads,
-             (int)sched.spinning_count, (int)sched.idle_m_count + sleepers,
+             (now - started_at) / MILLISECOND, (int)sched.gomaxprocs, (int)sched.idle_count,
+             threads, (int)sched.spinning_count, (int)sched.idle_m_count + sleepers,
              (int)(sched.runnable.length + sched.hogs.length));
     if (!options.scheddetail) {
-        FOR_EACH_P (p)
+        for (const struct p *p = sched.ps; p < sched.ps + sched.procs; p++)
             text_add(&text, "%s%d", p->id ? " " : " [", (int)runq_length(&p->runq));
         text_add(&text, "]");
     }

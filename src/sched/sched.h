@@ -21,13 +21,15 @@
 #define LONG_BURST CYCLES_IN_MICROSECONDS(200)
 
 enum {
-    OVERLOAD = 32 /* Gs in one queue */
+    OVERLOAD = 32, /* Gs in one queue */
+    MAX_RELIEF_PS = 1024
 };
 
 enum p_status {
     P_IDLE,    /* on the idle list; changed under sched.lock */
     P_RUNNING, /* an M has it, or is being handed it */
     P_SYSCALL, /* as P_RUNNING, with `in_call` set; only p_status gives this value */
+    P_OFF,     /* a relief P that is out of service; changed under sched.lock */
 };
 
 /* Unless noted, a field belongs to the M that holds the P. */
@@ -60,6 +62,10 @@ struct p {
         _Atomic uint64_t hot_lock_at;
     } sharing;
 
+    uint64_t unsampled_since; /* these three are for relief.c; times are in cycles */
+    _Atomic uint64_t sampled_at;
+    _Atomic uint32_t awake_share;
+
     bool woken_to_spin;  /* for the M that it is being handed to */
     struct p *next_idle; /* these four are under sched.lock */
     struct m *sleeper;
@@ -83,10 +89,12 @@ struct sched_hooks {
 
 struct sched {
     struct p *ps; /* these do not change */
-    uint32_t procs;
+    uint32_t gomaxprocs;
     struct m *sysmon;
     const struct sched_hooks *hooks;
     uint64_t m_signal_mask;
+    /* The first so many Ps are in service, have ever been, and should be. See relief.c. */
+    _Atomic uint32_t procs, procs_ever, procs_wanted;
     _Atomic bool polls;    /* some G has waited for a descriptor */
     _Atomic bool retiring; /* every M is to end */
 
@@ -112,7 +120,7 @@ static inline enum p_status p_status(const struct p *p)
     return load_relaxed(&p->in_call) ? P_SYSCALL : load_relaxed(&p->status);
 }
 
-#define FOR_EACH_P(p) for (struct p * (p) = sched.ps; (p) < sched.ps + sched.procs; (p)++)
+#define FOR_EACH_P(p) for (struct p * (p) = sched.ps; (p) < sched.ps + sched.procs_ever; (p)++)
 
 /* For work that the running G did for another, or with a negative count the reverse. */
 static inline void p_shorten_burst(struct p *p, int64_t cycles)
@@ -187,6 +195,20 @@ void g_unpin(struct g *g);
 /* Pins a new G to a clone of the parent's M, made without the `unshared` flags. */
 bool g_pin_child(struct g *parent, struct g *child, unsigned long unshared);
 
+/* ---- More Ps while Ms wait for a disk (relief.c) ---- */
+
+/* Has the M note, now and then, how much of the time it sleeps with its P. */
+void relief_sample(struct m *m, uint64_t now);
+/* Sysmon's: puts relief Ps in and out of service. */
+void relief_adjust(struct m *self, uint64_t now);
+
+/* Whether the P is the next to go out of service. */
+static inline bool p_is_surplus(const struct p *p)
+{
+    return unlikely(p->id >= load_relaxed(&sched.procs_wanted)) &&
+           p->id + 1 == load_relaxed(&sched.procs);
+}
+
 /* ---- CPU time (cputime.c) ---- */
 
 uint64_t g_cpu_time(struct g *g);
@@ -220,6 +242,10 @@ struct p *sched_take_idle_p(struct p *preferred);
 void p_hand_off(struct m *m, struct p *p);
 /* Starts an idle P, if there is one. With `spinning` it is to steal work. */
 void sched_wake_p(struct m *m, bool spinning);
+/* Puts one more P in service, and starts it. */
+void sched_add_p(struct m *m);
+/* Takes the caller's P out of service. Returns false if it is surplus no longer. */
+bool sched_remove_p(struct m *m, struct p *p);
 /* Adds an idle M. Returns false if none can be made. */
 bool sched_add_idle_m(void);
 /* Turns an idle M into the G's, as long as another is left for the rest. */

@@ -122,6 +122,7 @@ static NOINLINE struct g *do_chores(struct m *m, uint64_t now)
     struct p *p = m->p;
     p->chores_at = now + CHORE_INTERVAL;
     store_relaxed(&p->cpu, cpu_number());
+    relief_sample(m, now);
     run_own_timers(m);
     if (os_elapsed(load_relaxed(&p->polled_at), now) > POLL_INTERVAL)
         poll_descriptors(m, now);
@@ -255,6 +256,10 @@ void schedule(struct m *m)
     m_await_p(m);
     for (bool looked = false;;) {
         struct g *g = take_chosen(m);
+        if (!g && m->p && p_is_surplus(m->p)) {
+            m_stop_spinning(m);
+            sched_remove_p(m, m->p);
+        }
         if (m->retreats && !g && m->p) {
             m_retreat(m);
             looked = false;

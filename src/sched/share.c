@@ -190,8 +190,8 @@ static struct g *steal_from(struct m *m, struct p *victim, uint64_t now)
 static struct g *steal_from_any(struct m *m, uint64_t now)
 {
     uint32_t first = random_next(&m->random);
-    for (uint32_t i = 0; i < sched.procs; i++) {
-        struct p *victim = &sched.ps[(first + i) % sched.procs];
+    for (uint32_t i = 0, procs = sched.procs; i < procs; i++) {
+        struct p *victim = &sched.ps[(first + i) % procs];
         struct g *g = victim != m->p ? steal_from(m, victim, now) : NULL;
         if (g) {
             COUNT(m, steals);

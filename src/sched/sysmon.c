@@ -27,10 +27,10 @@ static RUN_STATE struct {
 
 bool sched_init(unsigned procs, const struct sched_hooks *hooks, uint64_t m_signal_mask)
 {
-    sched.procs = procs;
+    sched.procs = sched.procs_ever = sched.procs_wanted = sched.gomaxprocs = procs;
     sched.hooks = hooks;
     sched.m_signal_mask = m_signal_mask;
-    if (!(sched.ps = os_allocate(procs * sizeof *sched.ps)) || !g_table_init())
+    if (!(sched.ps = os_allocate((procs + MAX_RELIEF_PS) * sizeof *sched.ps)) || !g_table_init())
         return false;
     for (uint32_t id = procs; id-- > 0;) {
         struct p *p = &sched.ps[id];

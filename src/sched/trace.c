@@ -12,7 +12,8 @@
 #include <sys/file.h>
 
 enum {
-    TOTAL_EVENTS = 1 << 19
+    TOTAL_EVENTS = 1 << 19,
+    EVENTS_OF_RELIEF_P = 1 << 10
 };
 
 struct event {
@@ -25,6 +26,7 @@ struct event {
 struct track {
     _Atomic uint64_t count;
     struct event *events;
+    uint64_t capacity;
 } CACHE_ALIGNED;
 
 bool tracing;
@@ -32,8 +34,8 @@ static char path[PATH_MAX];
 static int loaded_in; /* the pid; a forked child has another */
 
 static RUN_STATE struct {
-    struct track *tracks; /* one for each P, and one more */
-    uint64_t capacity, origin;
+    struct track *tracks; /* see track_of */
+    uint64_t origin;
 } timeline;
 
 void trace_configure(void)
@@ -76,10 +78,10 @@ void trace_start(void)
     if (!path[0])
         return;
     long fd = open_timeline();
-    uint32_t tracks = sched.procs + 1;
-    timeline.capacity = TOTAL_EVENTS / tracks;
+    uint32_t tracks = sched.gomaxprocs + 1;
+    uint64_t capacity = TOTAL_EVENTS / tracks;
     timeline.origin = cpu_cycles();
-    timeline.tracks = os_allocate(tracks * sizeof(struct track));
+    timeline.tracks = os_allocate((tracks + MAX_RELIEF_PS) * sizeof(struct track));
     struct event *events = os_allocate(TOTAL_EVENTS * sizeof *events);
     if (!os_own(OWN_TRACE, fd) || !timeline.tracks || !events) {
         os_log("GMP_TRACE: cannot trace to %s: %s", path,
@@ -88,14 +90,30 @@ void trace_start(void)
     }
     os_call(SYS_ftruncate, os_own_fds[OWN_TRACE], 0);
     for (uint32_t i = 0; i < tracks; i++)
-        timeline.tracks[i].events = events + i * timeline.capacity;
+        timeline.tracks[i] = (struct track){.events = events + i * capacity, .capacity = capacity};
     tracing = true;
+}
+
+/* The track of the Ms without a P lies between the usual Ps' and the relief Ps'. */
+static uint32_t track_of(uint32_t p_id)
+{
+    return p_id + (p_id >= sched.gomaxprocs);
+}
+
+void trace_add_track(uint32_t p_id)
+{
+    struct track *track = tracing ? &timeline.tracks[track_of(p_id)] : NULL;
+    if (track && !track->events &&
+        (track->events = os_allocate(EVENTS_OF_RELIEF_P * sizeof *track->events)))
+        track->capacity = EVENTS_OF_RELIEF_P;
 }
 
 NOINLINE void trace_record(const struct p *p, enum trace_kind kind, const struct g *g)
 {
-    struct track *track = &timeline.tracks[p ? p->id : sched.procs];
-    struct event *event = &track->events[track->count++ % timeline.capacity];
+    struct track *track = &timeline.tracks[p ? track_of(p->id) : sched.gomaxprocs];
+    if (!track->capacity)
+        return;
+    struct event *event = &track->events[track->count++ % track->capacity];
     *event = (struct event){cpu_cycles(), g->index, kind,
                             g->status == G_RUNNING ? WAIT_NONE : g->wait_reason, ""};
     memcpy(event->name, g->name, sizeof event->name);
@@ -170,11 +188,12 @@ static void add_track(struct text *text, uint32_t id)
     const struct track *track = &timeline.tracks[id];
     begin_event(text, id, "M", timeline.origin);
     text_add(text, ",\"name\":\"thread_name\",\"args\":{\"name\":\"");
-    text_add(text, id < sched.procs ? "P%d\"}}" : "without a P\"}}", (int)id);
+    text_add(text, id != sched.gomaxprocs ? "P%d\"}}" : "without a P\"}}",
+             (int)(id - (id > sched.gomaxprocs)));
 
     const struct event *run = NULL;
-    for (uint64_t end = track->count, i = os_elapsed(timeline.capacity, end); i < end; i++) {
-        const struct event *event = &track->events[i % timeline.capacity];
+    for (uint64_t end = track->count, i = os_elapsed(track->capacity, end); i < end; i++) {
+        const struct event *event = &track->events[i % track->capacity];
         if (run && (event->kind <= TRACE_EXIT || event->kind == TRACE_RETAKE)) {
             add_slice(text, id, run, event->g_index == run->g_index ? event : run);
             run = NULL;
@@ -204,7 +223,7 @@ void trace_write(void)
              "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{\"pid\":%d,\"ph\":\"M\","
              "\"name\":\"process_name\",\"args\":{\"name\":\"gmpthread\"}}",
              os_pid);
-    for (uint32_t id = 0; id <= sched.procs; id++)
+    for (uint32_t id = 0; id <= sched.procs_ever; id++)
         add_track(&text, id);
     text_add(&text, "\n]}\n");
     flush(&text);

@@ -22,6 +22,8 @@ extern bool tracing;
 void trace_configure(void);
 /* When the runtime starts. */
 void trace_start(void);
+/* Before a relief P goes into service. */
+void trace_add_track(uint32_t p_id);
 void trace_write(void);
 /* Records an event on a P's track, or with NULL on the track of Ms without one. */
 void trace_record(const struct p *p, enum trace_kind kind, const struct g *g);

@@ -19,8 +19,9 @@ static RUN_STATE struct {
 
 struct survey {
     uint64_t now, cycles;
-    uint64_t next_timer; /* of the Ps that cannot watch their own */
-    uint32_t stuck;      /* Ps that have been running one G for long */
+    uint64_t next_timer;   /* of the Ps that cannot watch their own */
+    uint64_t orphan_timer; /* of those that are out of service */
+    uint32_t stuck;        /* Ps that have been running one G for long */
     bool backlog, hurries, retook, gs_wait;
 };
 
@@ -57,6 +58,11 @@ static bool retake(struct m *self, struct p *p, struct survey *survey)
 
 static void inspect(struct m *self, struct p *p, struct survey *survey)
 {
+    if (p->status == P_OFF) {
+        p_run_timers(self, p, survey->now);
+        survey->orphan_timer = min_u64(survey->orphan_timer, p->timers.earliest);
+        return;
+    }
     if (p->status == P_IDLE && sched.needs_m)
         p_run_timers(self, p, survey->now);
     if (p->status == P_IDLE || retake(self, p, survey))
@@ -65,6 +71,8 @@ static void inspect(struct m *self, struct p *p, struct survey *survey)
     struct g *g = m ? m->g : NULL;
     if (!g)
         return;
+    if (sched.procs > sched.gomaxprocs) /* to take a sample, or to go out of service */
+        preempt(p);
     uint64_t running = os_elapsed(load_relaxed(&p->run_started), survey->cycles);
     bool stuck = running > LONG_BURST;
     if (stuck && load_relaxed(&g->burst) < running)
@@ -133,15 +141,17 @@ static uint64_t longest_tick(const struct survey *survey, bool unpolled)
         busy && !unpolled && !survey->retook && !survey->gs_wait &&
         ((survey->stuck >= busy && !survey->backlog) || sched_has_retreated(survey->cycles));
     watch.calm_looks = is_calm ? min_u64(watch.calm_looks + 1, CALM_LOOKS) : 0;
-    if (sched.needs_m)
+    if (sched.needs_m || sched.procs > sched.gomaxprocs)
         return BUSY_TICK;
     return !busy ? SLOW_TICK : watch.calm_looks == CALM_LOOKS ? CALM_TICK : BUSY_TICK;
 }
 
 uint64_t watch_ps(struct m *self, uint64_t now)
 {
-    struct survey survey = {.now = now, .cycles = cpu_cycles(), .next_timer = NEVER};
+    struct survey survey = {
+        .now = now, .cycles = cpu_cycles(), .next_timer = NEVER, .orphan_timer = NEVER};
     uint64_t polled_at = 0;
+    relief_adjust(self, survey.cycles);
     FOR_EACH_P (p) {
         inspect(self, p, &survey);
         polled_at = max_u64(polled_at, load_relaxed(&p->polled_at));
@@ -179,6 +189,6 @@ uint64_t watch_ps(struct m *self, uint64_t now)
         watch.tick = BUSY_TICK;
         watch.calm_looks = 0;
     }
-    return asleep ? NEVER
-                  : min_u64(now + (watch.looks_again ? FAST_TICK : watch.tick), survey.next_timer);
+    uint64_t next_look = now + (watch.looks_again ? FAST_TICK : watch.tick);
+    return min_u64(asleep ? NEVER : min_u64(next_look, survey.next_timer), survey.orphan_timer);
 }

@@ -1,9 +1,11 @@
 // Calls on a disk file in TMPDIR, which no poller can wait for.
 #include "team.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -61,6 +63,51 @@ static void run_file_read(int threads, long size)
     print_figure("time", team_run(threads, size, read_blocks).time, "ns per read");
 }
 
+static const char *mapped;
+
+// Each worker has a block of its own, and drops it from the cache after each look.
+static void read_uncached(struct worker *self)
+{
+    char *block = allocate(self->size, 1);
+    long offset = self->index * self->size;
+    for (; team_running(); count_operation(self)) {
+        if (mapped) {
+            CHECK(mapped[offset] == (char)self->index);
+            MUST(madvise((void *)(mapped + offset), self->size, MADV_DONTNEED));
+        } else {
+            check_block(block, self->size, self->index, (char)self->index);
+        }
+        MUST_PTHREAD(posix_fadvise(file, offset, self->size, POSIX_FADV_DONTNEED));
+    }
+    free(block);
+}
+
+static void run_uncached(int threads, bool by_faults)
+{
+    long size = sysconf(_SC_PAGESIZE);
+    fill_scratch_file(threads, size);
+    MUST(fsync(file));
+    MUST_PTHREAD(posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED));
+    MUST_PTHREAD(posix_fadvise(file, 0, 0, POSIX_FADV_RANDOM));
+    if (by_faults) {
+        mapped = (char *)MUST((long)mmap(NULL, threads * size, PROT_READ, MAP_SHARED, file, 0));
+        MUST(madvise((void *)mapped, threads * size, MADV_RANDOM));
+    }
+    print_figure("time", team_run(threads, size, read_uncached).time, "ns per read");
+}
+
+static void run_disk_read(int threads, long size)
+{
+    (void)size;
+    run_uncached(threads, false);
+}
+
+static void run_disk_fault(int threads, long size)
+{
+    (void)size;
+    run_uncached(threads, true);
+}
+
 static void sync_blocks(struct worker *self)
 {
     char *block = allocate(self->size, 1);
@@ -92,6 +139,8 @@ static void run_fstat(int threads, long size)
 
 const struct workload file_workloads[] = {
     {"file-read", run_file_read, 0, 16, 3000, "cached reads of SIZE bytes; 0 threads makes none"},
+    {"disk-read", run_disk_read, 1, 16, 0, "reads of a page that is not cached"},
+    {"disk-fault", run_disk_fault, 1, 16, 0, "faults on a mapped page that is not cached"},
     {"fsync", run_fsync, 1, 16, 4096, "each thread writes SIZE bytes of one file and syncs it"},
     {"fstat", run_fstat, 0, 16, 0, "a cheap system call on a descriptor"},
     {0},

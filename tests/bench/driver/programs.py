@@ -82,7 +82,7 @@ def sort(trial):
 def fio(trial):
     output = trial.run(
         "fio", "--name=bench", f"--directory={tools.SCRATCH}", "--thread", "--numjobs=8",
-        "--size=4m", "--ioengine=psync", "--rw=randrw", "--invalidate=0", "--time_based",
+        "--size=4m", "--ioengine=psync", "--rw=randrw", "--invalidate=0", "--pre_read=1", "--time_based",
         f"--runtime={trial.window_ms}ms", "--group_reporting", "--output-format=json")
     job = json.loads(output[output.index("{"):])["jobs"][0]
     rate = job["read"]["iops"] + job["write"]["iops"]

@@ -43,6 +43,8 @@ GROUP = Group("wide", "Other ways of waiting", 3, [
     *rows("churn", "TCP connection churn"),
     *rows("transfer", "Large transfers, per 16 KiB"),
     *rows("file-read", "Cached file read"),
+    *rows("disk-read", "Uncached file read"),
+    *rows("disk-fault", "Fault on an uncached page"),
     *rows("fsync", "Write and fsync"),
     *rows("getppid", "getppid", FLOOR_WITH_DISPATCH),
     *rows("fstat", "fstat", FLOOR_WITH_DISPATCH),

@@ -1,0 +1,124 @@
+/* Relief Ps, for when Ms wait for a disk while they hold a P.
+ *
+ * Sysmon retakes a P from a call that blocks for long, but not from one that is over in 100 µs,
+ * and never from a page fault. Kernel threads would overlap those waits. So each M notes what share
+ * of the time it is awake, and sysmon keeps so many Ps in service that GMP_PROCS of them are awake
+ * on average. They come and go at the end of the array. */
+#include "os/syscall.h"
+#include "sched/sched.h"
+#include "sched/trace.h"
+
+#include <sys/resource.h>
+
+enum {
+    WHOLE = 1024, /* as a share */
+    /* The most that one sample can make of a P, since the next may be quite different. */
+    LEAST_SHARE = WHOLE / 32
+};
+
+#define SAMPLE_SPAN CYCLES_IN_MICROSECONDS(1000)
+#define SAMPLE_LIFE CYCLES_IN_MICROSECONDS(50000)
+/* An M that has run one G for so long, and does not answer a kick, is in a fault that may never
+ * end: the file's server may be a G that waits for a P. */
+#define STALLED_BURST CYCLES_IN_MICROSECONDS(200000)
+#define STALLED_KICK CYCLES_IN_MICROSECONDS(20000)
+
+static void note_share(struct p *p, uint64_t share, uint64_t now)
+{
+    store_relaxed(&p->awake_share, share);
+    store_relaxed(&p->sampled_at, now);
+}
+
+static uint64_t time_from_timeval(struct timeval time)
+{
+    return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
+}
+
+/* The usage may reach further back than the span, which only makes the M seem more awake. */
+static uint64_t awake_share(const struct m_usage *before, const struct m_usage *after,
+                            uint64_t span)
+{
+    uint64_t sleeps = after->sleeps - before->sleeps;
+    if (after->transfers == before->transfers || !sleeps)
+        return WHOLE;
+    uint64_t away = WHOLE * os_elapsed(after->cpu_time - before->cpu_time, span) / span;
+    /* More Ps would not help with time that was spent waiting for a CPU. */
+    uint64_t asleep = away * sleeps / (sleeps + after->preemptions - before->preemptions);
+    return asleep < WHOLE / 4 ? WHOLE : max_u64(WHOLE - asleep, LEAST_SHARE);
+}
+
+void relief_sample(struct m *m, uint64_t now)
+{
+    uint64_t span = os_elapsed(m->p->unsampled_since, now);
+    if (likely(span < SAMPLE_SPAN))
+        return;
+    m->p->unsampled_since = now;
+    struct rusage kernels = {0};
+    if (os_call(SYS_getrusage, RUSAGE_THREAD, &kernels) != 0)
+        return;
+    struct m_usage usage = {
+        time_from_timeval(kernels.ru_utime) + time_from_timeval(kernels.ru_stime), kernels.ru_nvcsw,
+        kernels.ru_nivcsw, kernels.ru_majflt + kernels.ru_inblock + kernels.ru_oublock};
+    note_share(m->p, awake_share(&m->usage, &usage, max_u64(os_cycles_to_time(span), 1)), now);
+    m->usage = usage;
+}
+
+static bool is_stalled(const struct p *p, uint64_t now)
+{
+    const struct m *m = load_acquire(&p->m);
+    return m && m->call_state & CALL_KICKED && p_status(p) == P_RUNNING &&
+           os_elapsed(load_relaxed(&m->kicked_at), now) > STALLED_KICK &&
+           os_elapsed(load_relaxed(&p->run_started), now) > STALLED_BURST;
+}
+
+static uint32_t procs_to_keep_awake(uint64_t now)
+{
+    uint64_t sampled = 0, awake = 0;
+    for (struct p *p = sched.ps; p < sched.ps + sched.procs; p++) {
+        if (is_stalled(p, now))
+            note_share(p, 0, now);
+        if (p_status(p) != P_IDLE && os_elapsed(load_relaxed(&p->sampled_at), now) < SAMPLE_LIFE) {
+            sampled += WHOLE;
+            awake += load_relaxed(&p->awake_share);
+        }
+    }
+    if (awake == sampled)
+        return sched.gomaxprocs;
+    awake = max_u64(awake, 1);
+    return min_u64((sched.gomaxprocs * sampled + awake - 1) / awake,
+                   sched.gomaxprocs + MAX_RELIEF_PS);
+}
+
+static uint64_t waiting_gs(void)
+{
+    uint64_t count = sched.runnable.length + sched.hogs.length;
+    FOR_EACH_P (p)
+        count += runq_length(&p->runq) + (load_relaxed(&p->runq.runnext) != NULL);
+    return count;
+}
+
+static bool remove_last_p_if_idle(struct m *self)
+{
+    struct p *last = &sched.ps[sched.procs - 1];
+    struct p *taken = p_is_surplus(last) && last->status == P_IDLE ? sched_take_idle_p(last) : NULL;
+    if (taken && sched_remove_p(self, taken))
+        return true;
+    if (taken)
+        p_hand_off(self, taken);
+    return false;
+}
+
+void relief_adjust(struct m *self, uint64_t now)
+{
+    uint32_t wanted = procs_to_keep_awake(now), procs = sched.procs;
+    if (wanted != load_relaxed(&sched.procs_wanted))
+        sched.procs_wanted = wanted;
+    while (remove_last_p_if_idle(self))
+        continue;
+    if (wanted <= procs || sched.idle_count)
+        return;
+    for (uint64_t more = min_u64(min_u64(wanted - procs, procs), waiting_gs()); more; more--) {
+        trace_add_track(sched.procs);
+        sched_add_p(self);
+    }
+}
