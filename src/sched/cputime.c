@@ -1,7 +1,24 @@
 /* A G's CPU time. Bursts are timed with the cycle counter, which also runs while the M sleeps or
  * the kernel runs something else. So a long one is capped by what the M's own CPU clock has gained
  * since it was last read, less the short bursts in between. */
+#include "os/syscall.h"
 #include "sched/sched.h"
+
+#include <sys/resource.h>
+
+static uint64_t time_from_timeval(struct timeval time)
+{
+    return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
+}
+
+struct m_usage m_usage_so_far(void)
+{
+    struct rusage usage = {0};
+    os_call(SYS_getrusage, RUSAGE_THREAD, &usage);
+    return (struct m_usage){time_from_timeval(usage.ru_utime) + time_from_timeval(usage.ru_stime),
+                            usage.ru_nvcsw, usage.ru_nivcsw,
+                            usage.ru_majflt + usage.ru_inblock + usage.ru_oublock};
+}
 
 static uint64_t uncharged_cycles(const struct m *m, uint64_t cpu_time)
 {

@@ -5,7 +5,8 @@
 #include "sched/trace.h"
 
 #include <pthread.h>
-#include <sys/resource.h>
+
+#define SHORT_DISK_WAIT CYCLES_IN_MICROSECONDS(1000)
 
 static NOINLINE bool cancellation_is_enabled(void)
 {
@@ -83,13 +84,6 @@ void g_exit_syscall(struct g *g)
         find_another_p(m, g);
 }
 
-static long sleeps_so_far(void)
-{
-    struct rusage usage = {0};
-    os_call(SYS_getrusage, RUSAGE_THREAD, &usage);
-    return usage.ru_nvcsw;
-}
-
 /* The result of a try that a kick ended which was no business of the program's. */
 #define TRY_AGAIN (INT64_MIN + 2)
 
@@ -116,13 +110,17 @@ static ALWAYS_INLINE long call_once(struct g *g, const struct syscall *call, boo
     return result;
 }
 
-/* A call that has lost its P is handed off at once from then on, while it keeps sleeping. */
+/* A call that has lost its P is handed off at once from then on, while it keeps sleeping. That
+ * costs two switches of kernel threads, so a short wait for a disk is left to relief Ps. */
 static long call_that_was_slow(struct g *g, const struct syscall *call, call_wrapper *around)
 {
     g_enter_syscall(g, true);
-    long sleeps = sleeps_so_far();
+    struct m_usage before = m_usage_so_far();
     long result = around ? around(g, call, try_call) : try_call(g, call);
-    if (sleeps_so_far() == sleeps)
+    struct m_usage after = m_usage_so_far();
+    if (after.sleeps == before.sleeps ||
+        (after.transfers != before.transfers &&
+         os_elapsed(g_m(g)->burst_started, cpu_cycles()) < SHORT_DISK_WAIT))
         g->slow_call = -1;
     g_exit_syscall(g);
     return result;

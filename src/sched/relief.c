@@ -4,11 +4,8 @@
  * and never from a page fault. Kernel threads would overlap those waits. So each M notes what share
  * of the time it is awake, and sysmon keeps so many Ps in service that GMP_PROCS of them are awake
  * on average. They come and go at the end of the array. */
-#include "os/syscall.h"
 #include "sched/sched.h"
 #include "sched/trace.h"
-
-#include <sys/resource.h>
 
 enum {
     WHOLE = 1024, /* as a share */
@@ -29,17 +26,12 @@ static void note_share(struct p *p, uint64_t share, uint64_t now)
     store_relaxed(&p->sampled_at, now);
 }
 
-static uint64_t time_from_timeval(struct timeval time)
-{
-    return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
-}
-
 /* The usage may reach further back than the span, which only makes the M seem more awake. */
 static uint64_t awake_share(const struct m_usage *before, const struct m_usage *after,
                             uint64_t span)
 {
     uint64_t sleeps = after->sleeps - before->sleeps;
-    if (after->transfers == before->transfers || !sleeps)
+    if (after->transfers <= before->transfers || !sleeps)
         return WHOLE;
     uint64_t away = WHOLE * os_elapsed(after->cpu_time - before->cpu_time, span) / span;
     /* More Ps would not help with time that was spent waiting for a CPU. */
@@ -53,12 +45,7 @@ void relief_sample(struct m *m, uint64_t now)
     if (likely(span < SAMPLE_SPAN))
         return;
     m->p->unsampled_since = now;
-    struct rusage kernels = {0};
-    if (os_call(SYS_getrusage, RUSAGE_THREAD, &kernels) != 0)
-        return;
-    struct m_usage usage = {
-        time_from_timeval(kernels.ru_utime) + time_from_timeval(kernels.ru_stime), kernels.ru_nvcsw,
-        kernels.ru_nivcsw, kernels.ru_majflt + kernels.ru_inblock + kernels.ru_oublock};
+    struct m_usage usage = m_usage_so_far();
     note_share(m->p, awake_share(&m->usage, &usage, max_u64(os_cycles_to_time(span), 1)), now);
     m->usage = usage;
 }
@@ -84,7 +71,8 @@ static uint32_t procs_to_keep_awake(uint64_t now)
     }
     if (awake == sampled)
         return sched.gomaxprocs;
-    awake = max_u64(awake, 1);
+    /* Wake-ups come in bursts, so with no more than the average some CPU would often be idle. */
+    awake = max_u64(awake - (sampled - awake) * awake / sampled / 2, 1);
     return min_u64((sched.gomaxprocs * sampled + awake - 1) / awake,
                    sched.gomaxprocs + MAX_RELIEF_PS);
 }

@@ -212,6 +212,8 @@ static inline bool p_is_surplus(const struct p *p)
 /* ---- CPU time (cputime.c) ---- */
 
 uint64_t g_cpu_time(struct g *g);
+/* The calling M's; all zero if a filter refuses to tell. */
+struct m_usage m_usage_so_far(void);
 
 /* ---- Between the scheduler's own files ---- */
 

@@ -42,9 +42,11 @@ static bool retake(struct m *self, struct p *p, struct survey *survey)
     struct m *m = load_acquire(&p->in_call);
     if (!m)
         return false;
-    /* A call is slow if it is still the same at the next look, which comes soon if Gs wait. */
+    /* A call is slow if it is still the same at the next look, which comes soon if Gs wait
+     * and no relief Ps see to them. */
     uint32_t calls = load_relaxed(&p->calls);
-    survey->hurries |= !runq_is_empty(&p->runq) || (sched.runnable.length && !sched.idle_count);
+    survey->hurries |= sched.procs == sched.gomaxprocs &&
+                       (!runq_is_empty(&p->runq) || (sched.runnable.length && !sched.idle_count));
     bool is_new = calls != p->calls_seen && !options.shuffle;
     p->calls_seen = calls;
     if (is_new || !atomic_compare_exchange_strong(&p->in_call, &m, NULL))
@@ -71,10 +73,12 @@ static void inspect(struct m *self, struct p *p, struct survey *survey)
     struct g *g = m ? m->g : NULL;
     if (!g)
         return;
-    if (sched.procs > sched.gomaxprocs) /* to take a sample, or to go out of service */
-        preempt(p);
     uint64_t running = os_elapsed(load_relaxed(&p->run_started), survey->cycles);
     bool stuck = running > LONG_BURST;
+    /* To go out of service, or to take a sample. */
+    if (p_is_surplus(p) || (sched.procs > sched.gomaxprocs && running > TIME_SLICE &&
+                            os_elapsed(load_relaxed(&p->sampled_at), survey->cycles) > TIME_SLICE))
+        preempt(p);
     if (stuck && load_relaxed(&g->burst) < running)
         store_relaxed(&g->burst, min_u64(running, TIME_SLICE));
     if (load_relaxed(&g->burst) > LONG_BURST) {
