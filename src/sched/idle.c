@@ -3,8 +3,11 @@
  * While an idle P has timers, its sleeper wakes in time for the earliest. While all Ps are idle,
  * some sleeper is in the poller. A P that an M takes for itself keeps its sleeper, so that a G
  * which makes one blocking call after another wakes nobody. */
+#include "os/options.h"
 #include "sched/netpoll.h"
 #include "sched/sched.h"
+
+#define SELDOM CYCLES_IN_MICROSECONDS(2000)
 
 void m_acquire_p(struct m *m, struct p *p)
 {
@@ -22,6 +25,22 @@ static void put_idle_p(struct p *p)
     p->next_idle = sched.idle_ps;
     sched.idle_ps = p;
     store_relaxed(&sched.idle_count, load_relaxed(&sched.idle_count) + 1);
+    if (sched.alarm_is_set && sched.idle_count == sched.procs) {
+        sched.alarm_is_set = false;
+        sysmon_set_alarm(NEVER);
+    }
+}
+
+/* A process that wakes now and then is mostly idle again before sysmon could find anything to do.
+ * An alarm costs a fifth of waking it, but more than its ticks if it is set all the time. */
+static void rouse_sysmon(uint64_t now)
+{
+    bool is_seldom = os_elapsed(sched.activated_at, now) > SELDOM && !options.shuffle;
+    sched.activated_at = now;
+    if (is_seldom && (sched.alarm_is_set = sysmon_set_alarm(MILLISECOND)))
+        return;
+    store_relaxed(&sched.sysmon_asleep, false);
+    m_wake(sched.sysmon);
 }
 
 static struct p *take_idle_p(struct p *preferred)
@@ -38,10 +57,8 @@ static struct p *take_idle_p(struct p *preferred)
     store_relaxed(&p->status, P_RUNNING);
     store_relaxed(&sched.idle_count, load_relaxed(&sched.idle_count) - 1);
     store_relaxed(&sched.activations, load_relaxed(&sched.activations) + 1);
-    if (sched.sysmon_asleep) {
-        sched.sysmon_asleep = false;
-        m_wake(sched.sysmon);
-    }
+    if (sched.sysmon_asleep && !sched.alarm_is_set)
+        rouse_sysmon(load_relaxed(&p->run_started));
     return p;
 }
 
@@ -284,9 +301,13 @@ static void sleep_for(struct m *m, struct p *p, bool polls)
         dismiss_sleeper(p);
         m->next_p = sched.retiring ? NULL : take_idle_p(p);
     }
+    /* Gs that sleep in step gather on one P, and then cost one wake-up between them. */
+    struct p *neighbour = sched.idle_ps;
     lock_drop(&sched.lock, RANK_SCHED);
     if (m->next_p || sched.retiring) {
         m_await_p(m);
+        if (neighbour && !events && load_relaxed(&neighbour->timers.earliest) != NEVER)
+            p_run_timers(m, neighbour, os_now());
         if (events)
             sharing_begin_if_rival(m, slept_at);
     }

@@ -38,7 +38,8 @@ void m_wake(struct m *m)
         os_call(SYS_futex, &m->woken, FUTEX_WAKE_PRIVATE, 1);
         return;
     }
-    __atomic_store_n(&m->watched[M_WATCHED_FDS].fd, INT32_MAX, __ATOMIC_RELAXED);
+    if (m == sched.sysmon)
+        __atomic_store_n(&m->watched[M_WATCHED_FDS].fd, INT32_MAX, __ATOMIC_RELAXED);
     for (uint32_t state; (state = m->call_state) & CALL_IDLE && !m_kick(m, state);)
         continue;
 }
@@ -129,8 +130,11 @@ bool m_kick_landed(struct m *m, const siginfo_t *info, ucontext_t *context)
 
 static void await_answers(const struct m_request *request, uint32_t remaining)
 {
+    uint64_t began = cpu_cycles();
     for (unsigned round = 0; request->unanswered > remaining; round++) {
         os_back_off(round);
+        if (os_elapsed(began, cpu_cycles()) < KICK_OVERDUE)
+            continue;
         FOR_EACH_M (m)
             if (m->request == request)
                 repeat_overdue_kick(m);

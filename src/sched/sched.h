@@ -110,7 +110,9 @@ struct sched {
     uint32_t idle_m_count;
     _Atomic uint32_t polling_count; /* sleepers in the poller */
     _Atomic uint64_t activations;   /* of idle Ps */
-    bool sysmon_asleep;
+    uint64_t activated_at;          /* in cycles, while sysmon is asleep */
+    _Atomic bool sysmon_asleep;
+    bool alarm_is_set;
     _Atomic bool needs_m; /* an idle P has work, but no M was to be had */
 };
 extern struct sched sched;
@@ -141,6 +143,8 @@ void sched_retire(struct g *main);
 void sysmon_report_signals(void);
 /* Has sysmon look again by this time. */
 void sysmon_watch(uint64_t deadline);
+/* Has sysmon look after this span, without waking it now; NEVER takes that back. */
+bool sysmon_set_alarm(uint64_t span);
 /* Has sysmon call hooks->trim_memory. */
 void sysmon_request_trim(void);
 void sysmon_undo_priority(void);

@@ -20,7 +20,7 @@ RUN_STATE KEEP struct sched sched;
 
 static RUN_STATE struct {
     _Atomic uint64_t wakes_at; /* by CLOCK_MONOTONIC */
-    _Atomic bool signals_caught, trim_wanted;
+    _Atomic bool signals_caught, trim_wanted, wall_clock_was_set;
     _Atomic(struct g *) retiring_g;
     uint64_t trim_at, report_at;
 } sysmon;
@@ -86,25 +86,31 @@ void sysmon_watch(uint64_t deadline)
 
 void sysmon_request_trim(void)
 {
-    if (!load_relaxed(&sysmon.trim_wanted))
-        store_relaxed(&sysmon.trim_wanted, true);
+    if (!load_relaxed(&sysmon.trim_wanted) && !atomic_exchange(&sysmon.trim_wanted, true) &&
+        sched.sysmon_asleep)
+        m_wake(sched.sysmon);
+}
+
+/* The timer that tells of changes to the wall clock serves as the alarm too. */
+bool sysmon_set_alarm(uint64_t span)
+{
+    struct itimerspec setting = {.it_value.tv_sec = INT64_MAX / SECOND};
+    if (span != NEVER)
+        setting.it_value = time_to_timespec(os_clock(CLOCK_REALTIME) + span);
+    long error = os_call(SYS_timerfd_settime, os_own_fds[OWN_CLOCK_CHANGES],
+                         TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &setting);
+    if (error == -ECANCELED) {
+        sysmon.wall_clock_was_set = true;
+        m_wake(sched.sysmon);
+    }
+    return !error;
 }
 
 /* ---- The loop ---- */
 
-static void watch_wall_clock(void)
+static void wake_wall_clock_waiters(struct m *self)
 {
-    static const struct itimerspec never = {.it_value.tv_sec = INT64_MAX / SECOND};
-    os_call(SYS_timerfd_settime, os_own_fds[OWN_CLOCK_CHANGES],
-            TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &never);
-}
-
-static void wall_clock_was_set(struct m *self)
-{
-    uint64_t count;
     struct g *g;
-    os_call(SYS_read, os_own_fds[OWN_CLOCK_CHANGES], &count, sizeof count);
-    watch_wall_clock();
     FOR_EACH_G (g)
         if (g->waits_on_wall_clock)
             g_ready(self, g, false);
@@ -128,8 +134,10 @@ static void sleep_until(struct m *self, uint64_t deadline)
     sysmon.wakes_at = NEVER;
     if (atomic_exchange(&sysmon.signals_caught, false) | (fds[0].revents & POLLIN))
         sched.hooks->route_signals(self);
-    if (fds[1].revents & POLLIN && fds[1].fd == os_own_fds[OWN_CLOCK_CHANGES])
-        wall_clock_was_set(self);
+    if (fds[1].revents & POLLIN)
+        sysmon_set_alarm(NEVER);
+    if (atomic_exchange(&sysmon.wall_clock_was_set, false))
+        wake_wall_clock_waiters(self);
 }
 
 static _Noreturn void retire(struct m *self, struct g *g)
@@ -164,7 +172,7 @@ static _Noreturn void sysmon_main(void *argument)
 {
     struct m *self = argument;
     m_begin(self);
-    watch_wall_clock();
+    sysmon_set_alarm(NEVER);
     sched_enqueue_global(self, all_gs.main, &sched.runnable);
     /* With a short slice the kernel lets sysmon run as soon as it wakes, on a busy CPU too. */
     set_kernel_slice(SHORT_SLICE);

@@ -185,8 +185,10 @@ long fd_note_duplicated(int fd, long result)
 void fd_note_bypass(const struct g *g, int fd)
 {
     struct fd_record *record = fd_record_for(g, fd);
-    if (record && fd_kind(fd, record) != FD_FILE &&
-        (record->facts.lines[READING] || record->facts.lines[WRITING]))
+    if (!record)
+        return;
+    fd_kind(fd, record); /* which also finds a line that was made before the first thread */
+    if (record->facts.lines[READING] || record->facts.lines[WRITING])
         note_change(fd, NO_LONGER_A_LINE, 0);
 }
 
@@ -203,12 +205,15 @@ long sys_shutdown(struct g *g, const struct syscall *call)
     return g_call(g, call);
 }
 
-long sys_takes_file(struct g *g, const struct syscall *call)
+long sys_io_submit(struct g *g, const struct syscall *call)
 {
-    if (call->number == SYS_io_submit)
-        fd_note_unseen_writes();
-    else
-        fd_note_sharing();
+    fd_note_unseen_writes();
+    return g_call(g, call);
+}
+
+long sys_pidfd_getfd(struct g *g, const struct syscall *call)
+{
+    fd_note_sharing();
     return g_call(g, call);
 }
 
