@@ -1,6 +1,7 @@
 #include "mutex.h"
 
 #include <limits.h>
+#include <sys/single_threaded.h>
 
 /* A G that takes locks more often than this spends its time on their cache misses. It does better
  * to park at once: the Gs of that mutex then gather on one P. */
@@ -192,6 +193,14 @@ int mutex_unlock(pthread_mutex_t *mutex)
     struct g *g = thread_slots.shim;
     if (likely(g && mutex_is_plain(mutex)))
         return release(mutex, g);
+    /* What libc does without threads. It makes up for the jump that locking costs. */
+    if (!g && likely(mutex->__data.__kind == PTHREAD_MUTEX_NORMAL && __libc_single_threaded &&
+                     libc_unlocks_next)) {
+        mutex->__data.__owner = 0;
+        mutex->__data.__nusers--;
+        __atomic_store_n(&mutex->__data.__lock, UNLOCKED, __ATOMIC_RELEASE);
+        return 0;
+    }
     mutex_function *libcs = shortcut(mutex, g, NEXT_pthread_mutex_unlock);
     return libcs ? libcs(mutex) : unlock_slowly(mutex, g);
 }

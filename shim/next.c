@@ -16,6 +16,7 @@ enum {
 };
 
 void *next_functions[NEXT_COUNT];
+bool libc_unlocks_next;
 
 static const void *dynamic_entry(const struct link_map *object, int64_t tag)
 {
@@ -106,6 +107,8 @@ __attribute__((constructor)) static void load(void)
     int saved_errno = errno;
     for (int index = 0; index < NEXT_COUNT; index++)
         next_resolve(index);
+    libc_unlocks_next =
+        next_functions[NEXT_pthread_mutex_unlock] == find_in_libc(names[NEXT_pthread_mutex_unlock]);
     runtime_load();
     errno = saved_errno;
 }
