@@ -158,7 +158,13 @@ static inline void cpu_set_tls(uintptr_t base)
 /* Overflows the program's stack here, where a handler can run, and not inside the runtime. */
 static ALWAYS_INLINE void cpu_probe_stack(void)
 {
-    __asm__ volatile("testb $0, -896(%%rsp)" : : : "cc");
+    enum {
+        DEPTH = 896
+    };
+    uintptr_t sp;
+    __asm__("mov %%rsp, %0" : "=r"(sp));
+    /* Any place in the deepest page will do, and the one at the stack pointer is cached. */
+    __asm__ volatile("testb $0, (%0)" : : "r"(min_u64(sp, (sp - DEPTH) | (PAGE_BYTES - 1))) : "cc");
 }
 
 /* Which protection keys the running thread may use. They bind the kernel's copies too. */

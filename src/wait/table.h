@@ -5,7 +5,7 @@
 #include "wait/deadline.h"
 
 enum {
-    WAIT_TABLE_BITS = 18
+    WAIT_TABLE_BITS = 20
 };
 #define ANY_BITSET UINT32_MAX
 
