@@ -173,6 +173,19 @@ void site_redirect(const struct stub *stub, void (*serialize)(void))
     }
 }
 
+bool site_is_followed_by_padding(uintptr_t site)
+{
+    ZydisDecodedInstruction instruction;
+    uintptr_t after = site + SYSCALL_INSTRUCTION_BYTES;
+    return decode(after, round_up(after, 16), &instruction) &&
+           instruction.mnemonic == ZYDIS_MNEMONIC_NOP && instruction.length >= 2;
+}
+
+void site_loop_back(uintptr_t site)
+{
+    store_head(site + SYSCALL_INSTRUCTION_BYTES, JUMP_SHORT, (uint8_t)-4);
+}
+
 uintptr_t site_original_pc(const struct stub *stub, uintptr_t pc)
 {
     const struct site_plan *plan = &stub->plan;

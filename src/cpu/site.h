@@ -40,5 +40,9 @@ bool site_build_stub(struct stub *stub, const struct site_plan *plan, int32_t tl
 /* Redirects the site, whose page must be writable. `serialize` makes every CPU see new code. */
 void site_redirect(const struct stub *stub, void (*serialize)(void));
 
+/* For a call that never returns: turns the padding after it into a jump back to it. */
+bool site_is_followed_by_padding(uintptr_t site);
+void site_loop_back(uintptr_t site);
+
 /* If pc is in the stub or its hole, returns the equivalent original address, and otherwise 0. */
 uintptr_t site_original_pc(const struct stub *stub, uintptr_t pc);

@@ -1,5 +1,6 @@
 #include "os/patch.h"
 
+#include "cpu/frame.h"
 #include "cpu/site.h"
 #include "os/lock.h"
 #include "os/options.h"
@@ -29,6 +30,7 @@ static struct {
     struct lock lock;
     _Atomic bool enabled;
     int32_t tls_offset;
+    _Atomic bool has_seen_final_site; /* libc has one for all handlers */
     struct area {
         struct stub *next, *end;
     } areas[MAX_AREAS];
@@ -236,4 +238,25 @@ bool patch_note_trap(uintptr_t site)
         store_relaxed(counter, 0);
     lock_drop(&patcher.lock, RANK_PATCH);
     return patched;
+}
+
+static bool is_in_libc(uintptr_t address)
+{
+    struct dl_find_object libc;
+    return _dl_find_object((void *)_dl_find_object, &libc) == 0 &&
+           address >= (uintptr_t)libc.dlfo_map_start && address < (uintptr_t)libc.dlfo_map_end;
+}
+
+void patch_note_final_trap(uintptr_t site)
+{
+    uintptr_t after = site + SYSCALL_INSTRUCTION_BYTES;
+    if (!load_relaxed(&patcher.enabled) || load_relaxed(&patcher.has_seen_final_site) ||
+        !is_in_libc(site) || !lock_try(&patcher.lock, RANK_PATCH))
+        return;
+    store_relaxed(&patcher.has_seen_final_site, true);
+    if (site_is_followed_by_padding(site) && set_writable(after, after + 2, true)) {
+        site_loop_back(site);
+        set_writable(after, after + 2, false);
+    }
+    lock_drop(&patcher.lock, RANK_PATCH);
 }

@@ -19,10 +19,13 @@ static struct g *program_of(const struct m *m, const ucontext_t *context)
     return g;
 }
 
-/* These leave through the door by another way than they came, or are never hot. */
-static bool may_patch(long number)
+static void note_trap(struct m *m, long number, uintptr_t site)
 {
-    return number != SYS_rt_sigreturn && number != SYS_vfork;
+    /* These two leave through the door by another way than they came. */
+    if (number == SYS_rt_sigreturn)
+        patch_note_final_trap(site);
+    else if (number != SYS_vfork && patch_note_trap(site))
+        COUNT(m, patches);
 }
 
 static void catch_syscall(struct m *m, struct g *g, ucontext_t *context)
@@ -38,9 +41,8 @@ static void catch_syscall(struct m *m, struct g *g, ucontext_t *context)
     /* With SA_NODEFER in place of this, a storm of sent ones would overflow the signal stack. */
     kernel_set_mask(SIG_UNBLOCK, SIGNAL_BIT(SIGSYS));
     COUNT(m, traps);
-    if (!m->is_pinned && g->has_libc_tls && may_patch(call.number) &&
-        patch_note_trap(cpu_pc(regs) - SYSCALL_INSTRUCTION_BYTES))
-        COUNT(m, patches);
+    if (!m->is_pinned && g->has_libc_tls)
+        note_trap(m, call.number, cpu_pc(regs) - SYSCALL_INSTRUCTION_BYTES);
     cpu_divert_syscall(&g->cpu, context);
 }
 

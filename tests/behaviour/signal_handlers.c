@@ -4,6 +4,8 @@
 #include <semaphore.h>
 #include <setjmp.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 
 enum {
@@ -310,4 +312,42 @@ CASE(none_is_lost_while_threads_switch)
     join_team(team);
     FAILS_WITH(EAGAIN, sem_trywait(&posted));
     CHECK_EQ(guarded, increments);
+}
+
+enum {
+    HANDLER_RETURNS = 6
+};
+static Channel is_traced;
+
+static void return_from_handlers(void)
+{
+    get_byte(is_traced.reader);
+    in_thread(do_nothing);
+    count_signal(SIGUSR1, 0);
+    for (int i = 0; i < HANDLER_RETURNS; i++)
+        ZERO(raise(SIGUSR1));
+    CHECK_EQ(times_caught(SIGUSR1), HANDLER_RETURNS);
+}
+
+/* strace may do that as it detaches. It takes patching to survive it. */
+COLD_CASE(return_survives_a_tracer_that_discards_its_trap)
+{
+    const char *debug = getenv("GMP_DEBUG");
+    bool discards = !debug || !strstr(debug, "patch=0");
+    is_traced = open_pipe();
+    pid_t child = start_child(return_from_handlers), thread;
+    if (ptrace(PTRACE_SEIZE, child, NULL, PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL) != 0)
+        skip("ptrace is refused");
+    put_byte(is_traced.writer, 0);
+    int status, traps = 0;
+    while ((thread = (pid_t)OK(waitpid(-1, &status, __WALL))) != child || WIFSTOPPED(status)) {
+        siginfo_t info = {0};
+        long signal = status >> 16 ? 0 : WSTOPSIG(status);
+        ptrace(PTRACE_GETSIGINFO, thread, NULL, &info);
+        if (signal == SIGSYS && info.si_syscall == SYS_rt_sigreturn && traps++ % 2 && discards)
+            signal = 0;
+        ptrace(PTRACE_CONT, thread, NULL, signal);
+    }
+    CHECK_EQ(status, 0);
+    CHECK_EQ(traps, preloaded_procs() ? HANDLER_RETURNS + discards * (HANDLER_RETURNS - 1) : 0);
 }
