@@ -72,8 +72,11 @@ struct p {
     uint64_t sleeper_deadline;
     bool sleeper_polls;
 
-    _Atomic(struct reply *) replies; /* newest first; see sys/reply.c */
-    uint32_t reply_count;
+    struct replies {
+        struct lock lock; /* guards the rest; see sys/reply.c */
+        uint32_t count;
+        struct reply *first, *last;
+    } replies;
 
     struct timers timers CACHE_ALIGNED;
     struct runq runq CACHE_ALIGNED;

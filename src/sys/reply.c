@@ -19,11 +19,11 @@ enum {
 
 enum reply_state {
     REPLY_QUEUED,
-    REPLY_AWAITED, /* its G parks: another is sending the bunch */
+    REPLY_AWAITED, /* its G parks: another is sending it */
     REPLY_SETTLED  /* the sender's last store */
 };
 
-/* On its G's stack. Whoever takes it from the P's list has it until it is settled. */
+/* On its G's stack. Whoever takes it from the P's queue has it until it is settled. */
 struct reply {
     struct reply *next;
     struct transfer *transfer;
@@ -42,6 +42,7 @@ static void send_one(struct g *g, struct reply *reply)
                load_relaxed(&reply->record->closes) == transfer->closes)) {
         int flags = transfer->flags;
         uint64_t began = cpu_cycles();
+
         transfer->flags |= MSG_NOSIGNAL;
         reply->result = transfer_try_once(g, transfer, transfer->waiter.fd);
         transfer->flags = flags;
@@ -52,18 +53,35 @@ static void send_one(struct g *g, struct reply *reply)
         g_ready(g_m(g), owner, false);
 }
 
-static void send_bunch(struct g *g, struct p *p)
+/* Returns how many wait now. */
+static uint32_t add_reply(struct replies *replies, struct reply *reply)
 {
-    struct reply *oldest = NULL, *next;
-    for (struct reply *reply = atomic_exchange(&p->replies, NULL); reply; reply = next) {
-        next = reply->next;
-        reply->next = oldest;
-        oldest = reply;
+    lock_take(&replies->lock, RANK_FD);
+    *(replies->first ? &replies->last->next : &replies->first) = reply;
+    replies->last = reply;
+    uint32_t count = ++replies->count;
+    lock_drop(&replies->lock, RANK_FD);
+    return count;
+}
+
+static struct reply *take_reply(struct replies *replies)
+{
+    lock_take(&replies->lock, RANK_FD);
+    struct reply *reply = replies->first;
+    if (reply) {
+        replies->first = reply->next;
+        replies->count--;
     }
-    for (; oldest; oldest = next) {
-        next = oldest->next;
-        send_one(g, oldest);
-    }
+    lock_drop(&replies->lock, RANK_FD);
+    return reply;
+}
+
+/* One at a time, so that a write which waits in a page fault keeps no other from its G. */
+static void send_bunch(struct g *g, struct replies *replies)
+{
+    struct reply *reply;
+    for (int sent = 0; sent < MAX_REPLIES && (reply = take_reply(replies)); sent++)
+        send_one(g, reply);
 }
 
 bool reply_is_worth_holding(struct g *g)
@@ -78,18 +96,15 @@ bool reply_is_worth_holding(struct g *g)
 
 NOINLINE long reply_send(struct g *g, struct transfer *transfer, const struct fd_record *record)
 {
-    struct p *p = g_m(g)->p;
+    struct replies *replies = &g_m(g)->p->replies;
     struct reply reply = {.transfer = transfer,
                           .record = record,
                           .rights = cpu_access_rights(),
                           .result = -ERESTARTNOINTR};
-    while (!atomic_compare_exchange_weak(&p->replies, &reply.next, &reply))
-        continue;
-    p->reply_count = reply.next ? p->reply_count + 1 : 1;
-    if (p->reply_count < MAX_REPLIES)
+    if (add_reply(replies, &reply) < MAX_REPLIES)
         g_pause(g);
     if (load_acquire(&reply.state) != REPLY_SETTLED) {
-        send_bunch(g, p); /* even if it is on another P by now */
+        send_bunch(g, replies); /* even if it is on another P by now */
         uint32_t state = REPLY_QUEUED;
         atomic_compare_exchange_strong(&reply.state, &state, REPLY_AWAITED);
         while (load_acquire(&reply.state) != REPLY_SETTLED)

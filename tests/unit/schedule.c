@@ -105,7 +105,7 @@ TEST(under_overload_heavy_gs_take_their_turns_in_short_bunches)
 {
     enum {
         GS = 10 * OVERLOAD,
-        ROUNDS = 20
+        ROUNDS = 100
     };
     struct m *m = stage_begin(1);
     uint32_t first = all_gs.count, last_turn[GS] = {0}, turns[GS] = {0}, quick_returns = 0;
@@ -121,6 +121,7 @@ TEST(under_overload_heavy_gs_take_their_turns_in_short_bunches)
         last_turn[i] = turn;
         turns[i]++;
         g->stopped_at = m->p->run_started;
+        g->cpu_cycles += g->burst;
         stage_park(g);
         g_ready(m, g, false);
     }

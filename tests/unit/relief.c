@@ -1,0 +1,89 @@
+/* Relief Ps coming and going, and sysmon's alarm. */
+#include "os/files.h"
+#include "stage.h"
+
+#include <poll.h>
+#include <sys/timerfd.h>
+
+enum {
+    WHOLE_SHARE = 1024,
+    WAITING_GS = 50
+};
+
+static void look_with_share(uint32_t share)
+{
+    uint64_t now = cpu_cycles();
+    FOR_EACH_P (p) {
+        p->awake_share = share;
+        p->sampled_at = now;
+    }
+    relief_adjust(sched.sysmon, now);
+}
+
+TEST_EACH(ps_are_added_only_if_ms_sleep_and_gs_wait, 4)
+{
+    bool sleeps = _i & 1, gs_wait = _i & 2;
+    stage_fill(stage_begin(1)->p, NULL, gs_wait ? WAITING_GS : 0);
+    look_with_share(sleeps ? WHOLE_SHARE / 4 : WHOLE_SHARE);
+    ck_assert_uint_eq(sched.procs, sleeps && gs_wait ? 2 : 1);
+}
+
+TEST(their_number_follows_the_share_of_sleep)
+{
+    stage_fill(stage_begin(1)->p, NULL, WAITING_GS);
+    for (int look = 0; look < 10; look++)
+        look_with_share(WHOLE_SHARE / 4);
+    ck_assert(sched.procs >= 4 && sched.procs <= 8);
+}
+
+/* Returns the M that holds the one relief P, which is wanted no longer. */
+static struct m *stage_surplus_p(void)
+{
+    stage_fill(stage_begin(1)->p, NULL, 1);
+    look_with_share(0);
+    struct m *m = all_ms;
+    m_await_p(m);
+    m_stop_spinning(m);
+    look_with_share(WHOLE_SHARE);
+    REQUIRE(p_is_surplus(m->p));
+    return m;
+}
+
+TEST(one_that_goes_leaves_its_gs_and_timers_to_others)
+{
+    struct m *m = stage_surplus_p();
+    struct g *queued, *sleeping = stage_parked_g();
+    uint64_t deadline = os_now() + SECOND;
+    stage_fill(m->p, &queued, 1);
+    timer_set(&m->p->timers, &sleeping->timer, deadline);
+    ck_assert(sched_remove_p(m, m->p) && !m->p && sched.procs == 1);
+    ck_assert_ptr_eq(g_list_pop(&sched.runnable), queued);
+    watch_ps(sched.sysmon, deadline);
+    ck_assert_ptr_eq(g_list_pop(&sched.runnable), sleeping);
+}
+
+TEST(sysmon_removes_an_idle_one)
+{
+    struct m *m = stage_surplus_p();
+    p_hand_off(m, m->p);
+    look_with_share(WHOLE_SHARE);
+    ck_assert(sched.procs == 1 && sched.idle_count == 0 && !sched.idle_ps);
+}
+
+TEST_EACH(a_p_that_wakes_sets_the_alarm_until_it_is_idle_again, 2)
+{
+    struct m *m = stage_begin(1);
+    struct pollfd alarm = {os_own_fds[OWN_CLOCK_CHANGES] = timerfd_create(CLOCK_REALTIME, 0),
+                           POLLIN, 0};
+    struct itimerspec left;
+    p_hand_off(m, m->p);
+    ck_assert_uint_eq(watch_ps(sched.sysmon, os_now()), NEVER);
+    struct p *p = sched_take_idle_p(NULL);
+    ck_assert(!sched.sysmon->woken);
+    if (_i) {
+        ck_assert_int_eq(poll(&alarm, 1, -1), 1);
+    } else {
+        p_hand_off(m, p);
+        ck_assert(timerfd_gettime(alarm.fd, &left) == 0 && left.it_value.tv_sec > 3600);
+    }
+}
