@@ -6,7 +6,8 @@ from trial import workload
 
 THREAD_COUNTS = (2, 16, 2000)
 FLOOR = Faster(0.95)
-FLOOR_WITH_DISPATCH = Surcharge(50, "0.95x native + 50 ns", 0.95)
+# Two cores make calls side by side, so half of each call's cost shows in the figure.
+FLOOR_WITH_DISPATCH = Surcharge(50 / 2, "0.95x native + 50 ns a call", 0.95)
 
 
 def rust_channels(_name, threads):
