@@ -19,7 +19,7 @@
     X(sem_wait) X(sem_timedwait) X(sem_clockwait) X(sem_post)                                  \
     X(pthread_spin_lock) X(sched_yield) X(read) X(readv) X(recv) X(recvfrom) X(recvmsg)        \
     X(write) X(writev) X(send) X(sendto) X(sendmsg) X(nanosleep) X(clock_nanosleep) X(usleep)  \
-    X(sleep) X(syscall) X(clock_gettime) X(pread) X(pread64) X(pwrite) X(pwrite64)        \
+    X(sleep) X(syscall) X(clock_gettime) X(pread) X(pread64) X(pwrite) X(pwrite64)             \
     X(poll) X(epoll_wait)
 /* So are these and the next, whose waiters libc's versions would not find. */
 #define WAITING_FUNCTIONS(X) X(pthread_barrier_wait) X(pthread_cond_clockwait)
@@ -72,9 +72,15 @@ bool sem_probe_layout(void);
 bool barrier_probe_layout(void);
 bool rwlock_probe_layout(void);
 
+/* How much of the program's stack the runtime may use. */
+enum {
+    STACK_FOR_WAIT = 1024,
+    STACK_FOR_SYSTEM_CALL = 2048
+};
+
 static ALWAYS_INLINE void runtime_enter(struct g *g)
 {
-    cpu_probe_stack();
+    cpu_probe_stack(STACK_FOR_WAIT);
     g->cpu.in_runtime = true;
     compiler_barrier();
 }
@@ -124,6 +130,7 @@ static ALWAYS_INLINE bool shim_call(syscall_handler *handler, struct syscall cal
     struct g *g = uncancelled_g();
     if (!g || sys_needs_original_calls(g))
         return false;
+    cpu_probe_stack(STACK_FOR_SYSTEM_CALL);
     cancel_point_enter(g);
     *result = cancel_point_exit(g, handler(g, &call));
     /* Programs cancel a thread and then close the other end. The cancel came first. */

@@ -155,16 +155,14 @@ static inline void cpu_set_tls(uintptr_t base)
     __asm__ volatile("wrfsbase %0" : : "r"(base) : "memory");
 }
 
-/* Overflows the program's stack here, where a handler can run, and not inside the runtime. */
-static ALWAYS_INLINE void cpu_probe_stack(void)
+/* Overflows the program's stack here, where a handler can run, and not inside the runtime. The
+ * depth is less than a page. */
+static ALWAYS_INLINE void cpu_probe_stack(size_t depth)
 {
-    enum {
-        DEPTH = 896
-    };
     uintptr_t sp;
     __asm__("mov %%rsp, %0" : "=r"(sp));
     /* Any place in the deepest page will do, and the one at the stack pointer is cached. */
-    __asm__ volatile("testb $0, (%0)" : : "r"(min_u64(sp, (sp - DEPTH) | (PAGE_BYTES - 1))) : "cc");
+    __asm__ volatile("testb $0, (%0)" : : "r"(min_u64(sp, (sp - depth) | (PAGE_BYTES - 1))) : "cc");
 }
 
 /* Which protection keys the running thread may use. They bind the kernel's copies too. */

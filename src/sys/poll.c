@@ -18,12 +18,12 @@ struct watch {
     long (*try_now)(const struct syscall *call, struct watch *watch);
 };
 
-static size_t join_all(struct g *g, const struct watch *watch, const uint32_t *edges,
-                       uint64_t since, struct fd_waiter *waiters)
+static size_t join_all(struct g *g, const struct pollfd *entries, size_t count,
+                       const uint32_t *edges, uint64_t since, struct fd_waiter *waiters)
 {
     size_t joined = 0;
-    for (; joined < watch->count; joined++) {
-        const struct pollfd *entry = &watch->entries[joined];
+    for (; joined < count; joined++) {
+        const struct pollfd *entry = &entries[joined];
         /* The flags of poll and epoll have the same values. */
         waiters[joined] = (struct fd_waiter){.g = g, .fd = entry->fd, .since = since};
         if (!fd_join(&waiters[joined], (uint16_t)entry->events, false, edges[joined]))
@@ -87,11 +87,12 @@ static long answer_from_edge(const struct syscall *call, const struct fd_waiter 
 static long watch_until(struct g *g, const struct syscall *call, struct watch *watch,
                         struct deadline deadline)
 {
-    uint32_t edges[watch->count + 1];
+    size_t count = watch->count;
+    uint32_t edges[count + 1];
     edges[0] = 0;
     if (!g->found_empty)
         fd_defer(g, &g->polls_to_defer);
-    for (size_t i = 0; i < watch->count; i++) {
+    for (size_t i = 0; i < count; i++) {
         const struct fd_record *record = fd_record(watch->entries[i].fd);
         edges[i] = record ? load_acquire(&record->edges) : 0;
     }
@@ -101,13 +102,13 @@ static long watch_until(struct g *g, const struct syscall *call, struct watch *w
     if (result)
         return result;
 
-    struct fd_waiter waiters[watch->count + 1];
-    size_t joined = join_all(g, watch, edges, since, waiters);
+    struct fd_waiter waiters[count + 1];
+    size_t joined = join_all(g, watch->entries, count, edges, since, waiters);
     if (known_empty)
         fd_record(watch->entries->fd)->facts.reads_to_defer = CALLS_TO_DEFER;
-    else if (watch->count)
+    else if (count)
         g->polls_to_defer = CALLS_TO_DEFER;
-    result = joined < watch->count ? CANNOT_PARK : 0;
+    result = joined < count ? CANNOT_PARK : 0;
     for (bool in_time = true; !result && in_time;) {
         while (in_time && !result && !take_wake_ups(waiters, joined) && !signal_take_news(g)) {
             COUNT(g_m(g), polls);

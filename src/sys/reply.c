@@ -42,7 +42,6 @@ static void send_one(struct g *g, struct reply *reply)
                load_relaxed(&reply->record->closes) == transfer->closes)) {
         int flags = transfer->flags;
         uint64_t began = cpu_cycles();
-
         transfer->flags |= MSG_NOSIGNAL;
         reply->result = transfer_try_once(g, transfer, transfer->waiter.fd);
         transfer->flags = flags;

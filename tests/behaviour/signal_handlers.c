@@ -1,10 +1,12 @@
 /* What a handler sees and may do: flags, stacks, faults and the interrupted context. */
 #include "harness/harness.h"
 
+#include <poll.h>
 #include <semaphore.h>
 #include <setjmp.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 
@@ -258,6 +260,54 @@ CASE(overflow_into_the_guard_is_caught)
     run_team(8, overflow_twice);
     run_team(8, overflow_twice);
     CHECK_EQ(handled, 32);
+}
+
+static Channel silent;
+
+/* Near the guard it waits at every level, so some wait begins with very little room. */
+static __attribute__((noinline)) int descend_waiting(int (*wait)(void))
+{
+    volatile char level[32] = {0};
+    if ((char *)level < (char *)overflowing_stack.ss_sp + PAGE)
+        CHECK_EQ(wait(), 0);
+    return level[0] ? 0 : descend_waiting(wait) + level[1];
+}
+
+static int poll_briefly(void)
+{
+    return poll(&(struct pollfd){silent.reader, POLLIN, 0}, 1, 1);
+}
+
+static int read_briefly(void)
+{
+    char byte;
+    return (int)read(silent.reader, &byte, 1) + 1;
+}
+
+static int sleep_briefly(void)
+{
+    return usleep(1);
+}
+
+static void overflow_in_each_wait(void)
+{
+    static int (*const waits[])(void) = {poll_briefly, read_briefly, sleep_briefly};
+    install_alternate_stack();
+    overflowing_stack = own_stack();
+    for (volatile int i = 0; i < LENGTH(waits); i++) {
+        CHECK_EQ(waits[i](), 0);
+        if (sigsetjmp(escape, true) == 0)
+            descend_waiting(waits[i]);
+    }
+    CHECK_EQ(handled, LENGTH(waits));
+}
+
+CASE(overflow_in_a_call_that_waits_is_caught)
+{
+    silent = open_tcp_pair();
+    set_timeout(silent.reader, SO_RCVTIMEO, 1);
+    handle(SIGSEGV, leave_overflow, SA_ONSTACK);
+    in_thread(overflow_in_each_wait);
 }
 
 static void overflow(void)

@@ -73,8 +73,8 @@ TEST(sysmon_removes_an_idle_one)
 TEST_EACH(a_p_that_wakes_sets_the_alarm_until_it_is_idle_again, 2)
 {
     struct m *m = stage_begin(1);
-    struct pollfd alarm = {os_own_fds[OWN_CLOCK_CHANGES] = timerfd_create(CLOCK_REALTIME, 0),
-                           POLLIN, 0};
+    struct pollfd alarm = {timerfd_create(CLOCK_REALTIME, 0), POLLIN, 0};
+    os_own_fds[OWN_CLOCK_CHANGES] = alarm.fd;
     struct itimerspec left;
     p_hand_off(m, m->p);
     ck_assert_uint_eq(watch_ps(sched.sysmon, os_now()), NEVER);
