@@ -2,11 +2,20 @@
 
 #include "os/memory.h"
 
+/* Each step along a bucket's list is a cache miss, so a crowded bucket is split for good. A larger
+ * table would do as well, but some thousands of threads would touch all of its pages. */
+enum {
+    KEYS_BEFORE_SPLIT = 2
+};
+
 RUN_STATE struct bucket *wait_table;
+RUN_STATE struct waiter *(*split_lists)[1 << SPLIT_BITS];
+RUN_STATE _Atomic bool some_bucket_is_split;
 
 bool wait_table_init(void)
 {
-    return (wait_table = os_allocate(sizeof *wait_table << WAIT_TABLE_BITS));
+    return (wait_table = os_allocate(sizeof *wait_table << WAIT_TABLE_BITS)) &&
+           (split_lists = os_allocate(sizeof *split_lists << WAIT_TABLE_BITS));
 }
 
 void bucket_lock_both(struct bucket *a, struct bucket *b)
@@ -23,9 +32,34 @@ void bucket_unlock_both(struct bucket *a, struct bucket *b)
     lock_drop(&(a < b ? a : b)->lock, RANK_FUTEX);
 }
 
+static ALWAYS_INLINE struct waiter **list_for(struct bucket *bucket, uintptr_t key)
+{
+    return likely(!bucket->is_split)
+               ? &bucket->rings
+               : &split_lists[bucket - wait_table][key * 0xd6e8feb86659fd93 >> (64 - SPLIT_BITS)];
+}
+
+static NOINLINE void split_if_crowded(struct bucket *bucket)
+{
+    size_t keys = 0;
+    for (const struct waiter *ring = bucket->rings; ring; ring = ring->next_key)
+        keys++;
+    if (keys <= KEYS_BEFORE_SPLIT)
+        return;
+    bucket->is_split = true;
+    if (!some_bucket_is_split)
+        some_bucket_is_split = true;
+    for (struct waiter *ring; (ring = bucket->rings);) {
+        struct waiter **list = list_for(bucket, load_relaxed(&ring->key));
+        bucket->rings = ring->next_key;
+        ring->next_key = *list;
+        *list = ring;
+    }
+}
+
 static ALWAYS_INLINE struct waiter **ring_link(struct bucket *bucket, uintptr_t key)
 {
-    struct waiter **link = &bucket->rings;
+    struct waiter **link = list_for(bucket, key);
     while (*link && load_relaxed(&(*link)->key) != key)
         link = &(*link)->next_key;
     return link;
@@ -49,6 +83,8 @@ static ALWAYS_INLINE void link_waiter(struct bucket *bucket, uintptr_t key, stru
         waiter->next = waiter->previous = waiter;
         waiter->next_key = NULL;
         *link = waiter;
+        if (unlikely(link != &bucket->rings && !bucket->is_split))
+            split_if_crowded(bucket);
     }
 }
 
@@ -56,7 +92,7 @@ static ALWAYS_INLINE void unlink_waiter(struct bucket *bucket, struct waiter *wa
 {
     struct waiter *next = waiter->next;
     if (waiter->oldest) {
-        struct waiter **link = &bucket->rings;
+        struct waiter **link = list_for(bucket, load_relaxed(&waiter->key));
         while (*link != waiter)
             link = &(*link)->next_key;
         if (next == waiter) {

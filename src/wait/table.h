@@ -5,16 +5,23 @@
 #include "wait/deadline.h"
 
 enum {
-    WAIT_TABLE_BITS = 20
+    WAIT_TABLE_BITS = 18
 };
 #define ANY_BITSET UINT32_MAX
 
 struct bucket {
     struct lock lock;
+    bool is_split;        /* its keys have been spread over several lists; see table.c */
     struct waiter *rings; /* the oldest waiter of each key */
 };
 
+enum {
+    SPLIT_BITS = 3
+};
+
 extern struct bucket *wait_table;
+extern struct waiter *(*split_lists)[1 << SPLIT_BITS]; /* by the bucket's index */
+extern _Atomic bool some_bucket_is_split;
 
 bool wait_table_init(void);
 
@@ -29,6 +36,8 @@ static inline struct bucket *bucket_of(uintptr_t key)
 static inline struct bucket *bucket_lock(uintptr_t key)
 {
     struct bucket *bucket = bucket_of(key);
+    if (unlikely(load_relaxed(&some_bucket_is_split)))
+        __builtin_prefetch(split_lists[bucket - wait_table], 1);
     lock_take(&bucket->lock, RANK_FUTEX);
     return bucket;
 }

@@ -4,8 +4,8 @@
 
 enum {
     WAITERS = 40,
-    KEYS = 5,
-    COLLIDING_KEYS = 3
+    KEYS = 12,
+    COLLIDING_KEYS = 10
 };
 
 static uintptr_t keys[KEYS];

@@ -30,8 +30,7 @@ def crowd(threads):
         Figure(label + "resident size of each", small, key="resident", unit="KiB"),
     )
     contenders = AGAINST_NATIVE if threads <= MOST_KERNEL_THREADS else (OURS,)
-    return Row(name, figures, measure, contenders, timeout=15 + threads / 10_000,
-               most_runs=1 if threads >= 1_000_000 else None)
+    return Row(name, figures, measure, contenders, timeout=15 + threads / 10_000)
 
 
 def without_threads(name, label, goal, *arguments):
