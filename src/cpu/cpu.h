@@ -130,7 +130,7 @@ static inline uint32_t cpu_number(void)
 {
     uint32_t number;
     __asm__ volatile("rdtscp" : "=c"(number) : : "rax", "rdx");
-    return number;
+    return number & 0xfff; /* the node is above it */
 }
 
 static inline void cpu_relax(void)

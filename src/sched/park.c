@@ -278,6 +278,21 @@ void g_pause(struct g *g)
     p_shorten_burst(g_m(g)->p, -(int64_t)so_far);
 }
 
+void g_move(struct g *g, struct p *p)
+{
+    /* Only a P's own M adds to its ring, so the G comes as a timer that is due. A P that goes idle
+     * looks at its timers under this lock. */
+    timer_set(&p->timers, &g->timer, 0);
+    lock_take(&sched.lock, RANK_SCHED);
+    bool is_running = p->status == P_RUNNING;
+    lock_drop(&sched.lock, RANK_SCHED);
+    if (is_running) {
+        sharing_discount_switch(g_m(g));
+        g_park(g, WAIT_NONE, 0);
+    }
+    timer_cancel(&g->timer);
+}
+
 void g_step_aside(struct g *g)
 {
     struct m *m = g_m(g);

@@ -72,6 +72,7 @@ struct p {
     uint64_t sleeper_deadline;
     bool sleeper_polls;
 
+    uint16_t local_requests, requests_to_skip; /* see sys/follow.c */
     struct replies {
         struct lock lock; /* guards the rest; see sys/reply.c */
         uint32_t count;
@@ -169,6 +170,8 @@ bool g_yield(struct g *g);
 void g_yield_to_next(struct g *g);
 /* Lets the Gs in the P's ring run first, and then goes on with the same burst. */
 void g_pause(struct g *g);
+/* Goes on on another P, if that one is still running. */
+void g_move(struct g *g, struct p *p);
 void g_preempt(struct g *g);
 /* Ends the G, which must be inside the door. */
 _Noreturn void g_exit(struct g *g);

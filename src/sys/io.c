@@ -229,7 +229,7 @@ long sys_read(struct g *g, const struct syscall *call)
     struct transfer transfer = begin_transfer(g, call, record, READING);
     long result = transfer_through_kernel(g, &transfer, record, kind);
     if (result > 0 && kind == FD_SOCKET && !transfer.was_served)
-        g->asked_at = cpu_cycles();
+        request_note(g, fd, record);
     if (result >= 0 && !transfer.was_served)
         signal_catch_up(g);
     return result;

@@ -103,9 +103,10 @@ static NOINLINE long call_on_proc_path(struct g *g, const struct syscall *call, 
 
 static bool starts_in_proc(long path)
 {
-    uint64_t start;
-    return user_load64((void *)path, &start) &&
-           span_is((struct span){(char *)&start, (char *)&start + sizeof "/proc"}, "/proc/");
+    static const char prefix[sizeof(uint64_t)] = "/proc/";
+    uint64_t start, wanted;
+    __builtin_memcpy(&wanted, prefix, sizeof wanted);
+    return user_load64((void *)path, &start) && (start ^ wanted) << 16 == 0; /* six bytes */
 }
 
 long sys_path(struct g *g, const struct syscall *call)

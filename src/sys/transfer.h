@@ -30,6 +30,9 @@ long transfer_try_once(struct g *g, const struct transfer *transfer, int fd);
 /* Moves all that can be moved now, and adds that to `done`. */
 fd_attempt transfer_try;
 
+/* After a read from a socket (follow.c). Other Gs may run. */
+void request_note(struct g *g, int fd, struct fd_record *record);
+
 /* ---- Writes to sockets, in bunches (reply.c) ---- */
 
 bool reply_is_worth_holding(struct g *g);

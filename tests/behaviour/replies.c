@@ -14,14 +14,19 @@ enum {
 static pthread_barrier_t all_asked;
 static atomic_int next_index;
 
+static void think(void)
+{
+    for (long until = now_ns() + THINKING_NS; now_ns() < until;)
+        continue;
+}
+
 /* Leaves the caller about to reply on `reader`, with the other servers waiting for their turns. */
 static void take_request(Channel connection)
 {
     put_byte(connection.writer, '?');
     pthread_barrier_wait(&all_asked);
     CHECK_EQ(get_byte(connection.reader), '?');
-    for (long until = now_ns() + THINKING_NS; now_ns() < until;)
-        continue;
+    think();
 }
 
 static void run_servers(Body *server)
@@ -47,6 +52,31 @@ static void reply_and_look(void)
 CASE(each_goes_out_whole_on_its_own_socket)
 {
     run_servers(reply_and_look);
+}
+
+static Channel connections[SERVERS / 2];
+
+/* Requests come in on either CPU, so the runtime also moves these threads between its Ps. */
+static void serve_or_ask(void)
+{
+    int index = next_index++;
+    Channel connection = connections[index / 2];
+    int fd = index % 2 ? connection.reader : connection.writer;
+    for (int round = 0; round < 10 * ROUNDS; round++) {
+        if (index % 2)
+            CHECK_EQ(get_byte(fd), (char)round);
+        think();
+        put_byte(fd, (char)round);
+        if (index % 2 == 0)
+            CHECK_EQ(get_byte(fd), (char)round);
+    }
+}
+
+CASE(conversations_stay_in_step)
+{
+    for (int i = 0; i < SERVERS / 2; i++)
+        connections[i] = open_tcp_pair();
+    run_team(SERVERS, serve_or_ask);
 }
 
 static _Thread_local volatile sig_atomic_t own_broken_pipes;
