@@ -169,14 +169,13 @@ uint64_t watch_ps(struct m *self, uint64_t now)
         evict_a_blocked_m();
     if (unpolled && (!sched.idle_count || sched.needs_m))
         netpoll(self);
-    if (sched.idle_count && !sched.needs_m && !options.shuffle) {
-        if ((survey.backlog || unpolled || sched.runnable.length ||
-             (sched.hogs.length && survey.stuck)) &&
-            !sched.spinning_count)
-            sched_wake_p(self, survey.backlog);
-    } else {
+    bool has_idle_p = sched.idle_count && !sched.needs_m;
+    if (has_idle_p && !sched.spinning_count &&
+        (survey.backlog || unpolled || sched.runnable.length ||
+         (sched.hogs.length && survey.stuck)))
+        sched_wake_p(self, survey.backlog);
+    if (!has_idle_p || options.shuffle)
         preempt_for_waiting_gs(&survey);
-    }
 
     uint64_t longest = longest_tick(&survey, unpolled);
     bool all_idle = sched.idle_count == sched.procs && !sched.needs_m;
