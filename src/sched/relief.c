@@ -15,16 +15,9 @@ enum {
 
 #define SAMPLE_SPAN CYCLES_IN_MICROSECONDS(1000)
 #define SAMPLE_LIFE CYCLES_IN_MICROSECONDS(50000)
-/* An M that has run one G for so long, and does not answer a kick, is in a fault that may never
- * end: the file's server may be a G that waits for a P. */
-#define STALLED_BURST CYCLES_IN_MICROSECONDS(200000)
-#define STALLED_KICK CYCLES_IN_MICROSECONDS(20000)
-
-static void note_share(struct p *p, uint64_t share, uint64_t now)
-{
-    store_relaxed(&p->awake_share, share);
-    store_relaxed(&p->sampled_at, now);
-}
+/* An M that ignores preemption for so long is short of a CPU, or in a fault that may never end:
+ * the file's server may be a G that waits for a P. */
+#define STALL CYCLES_IN_MICROSECONDS(200000)
 
 /* The usage may reach further back than the span, which only makes the M seem more awake. */
 static uint64_t awake_share(const struct m_usage *before, const struct m_usage *after,
@@ -46,24 +39,47 @@ void relief_sample(struct m *m, uint64_t now)
         return;
     m->p->unsampled_since = now;
     struct m_usage usage = m_usage_so_far();
-    note_share(m->p, awake_share(&m->usage, &usage, max_u64(os_cycles_to_time(span), 1)), now);
+    store_relaxed(&m->p->awake_share,
+                  awake_share(&m->usage, &usage, max_u64(os_cycles_to_time(span), 1)));
+    store_relaxed(&m->p->sampled_at, now);
     m->usage = usage;
 }
 
-static bool is_stalled(const struct p *p, uint64_t now)
+static bool is_stalled(struct p *p, uint64_t now)
 {
-    const struct m *m = load_acquire(&p->m);
-    return m && m->call_state & CALL_KICKED && p_status(p) == P_RUNNING &&
-           os_elapsed(load_relaxed(&m->kicked_at), now) > STALLED_KICK &&
-           os_elapsed(load_relaxed(&p->run_started), now) > STALLED_BURST;
+    const struct m *m = p_status(p) == P_RUNNING ? load_acquire(&p->m) : NULL;
+    const struct g *g = m ? m->g : NULL;
+    if (!g || !(g->cpu.attention & ATTEND_PREEMPT))
+        p->obeyed_at = now;
+    return os_elapsed(max_u64(p->obeyed_at, load_relaxed(&p->run_started)), now) > STALL;
 }
 
-static uint32_t procs_to_keep_awake(uint64_t now)
+/* Ps that have work of their own would never steal these. */
+static void rescue_gs(struct m *self, struct p *p)
+{
+    static RUN_STATE struct runq rescued;
+    runq_steal_half(&rescued, &p->runq);
+    for (struct g *g; (g = runq_get(&rescued)) || (g = runq_get_next(&p->runq));)
+        sched_enqueue_global(self, g, &sched.runnable);
+}
+
+/* Ps are added only while none gets anywhere: for Ms that lack a CPU, more make it worse. */
+static uint32_t procs_to_get_past_stalls(struct m *self, uint64_t now)
+{
+    uint32_t stalled = 0, procs = sched.procs;
+    for (struct p *p = sched.ps; p < sched.ps + procs; p++) {
+        if (is_stalled(p, now)) {
+            stalled++;
+            rescue_gs(self, p);
+        }
+    }
+    return stalled == procs ? 2 * procs : min_u64(procs, sched.gomaxprocs + stalled);
+}
+
+static uint64_t procs_to_keep_awake(uint64_t now)
 {
     uint64_t sampled = 0, awake = 0;
     for (struct p *p = sched.ps; p < sched.ps + sched.procs; p++) {
-        if (is_stalled(p, now))
-            note_share(p, 0, now);
         if (p_status(p) != P_IDLE && os_elapsed(load_relaxed(&p->sampled_at), now) < SAMPLE_LIFE) {
             sampled += WHOLE;
             awake += load_relaxed(&p->awake_share);
@@ -73,8 +89,7 @@ static uint32_t procs_to_keep_awake(uint64_t now)
         return sched.gomaxprocs;
     /* Wake-ups come in bursts, so with no more than the average some CPU would often be idle. */
     awake = max_u64(awake - (sampled - awake) * awake / sampled / 2, 1);
-    return min_u64((sched.gomaxprocs * sampled + awake - 1) / awake,
-                   sched.gomaxprocs + MAX_RELIEF_PS);
+    return (sched.gomaxprocs * sampled + awake - 1) / awake;
 }
 
 static uint64_t waiting_gs(void)
@@ -98,7 +113,10 @@ static bool remove_last_p_if_idle(struct m *self)
 
 void relief_adjust(struct m *self, uint64_t now)
 {
-    uint32_t wanted = procs_to_keep_awake(now), procs = sched.procs;
+    uint32_t procs = sched.procs;
+    uint32_t wanted =
+        min_u64(max_u64(procs_to_keep_awake(now), procs_to_get_past_stalls(self, now)),
+                sched.gomaxprocs + MAX_RELIEF_PS);
     if (wanted != load_relaxed(&sched.procs_wanted))
         sched.procs_wanted = wanted;
     while (remove_last_p_if_idle(self))

@@ -62,7 +62,8 @@ struct p {
         _Atomic uint64_t hot_lock_at;
     } sharing;
 
-    uint64_t unsampled_since; /* these three are for relief.c; times are in cycles */
+    uint64_t unsampled_since; /* these four are for relief.c; times are in cycles */
+    uint64_t obeyed_at;       /* sysmon's */
     _Atomic uint64_t sampled_at;
     _Atomic uint32_t awake_share;
 

@@ -36,6 +36,17 @@ TEST(their_number_follows_the_share_of_sleep)
     ck_assert(sched.procs >= 4 && sched.procs <= 8);
 }
 
+TEST_EACH(ps_are_added_for_stalls_only_if_all_are_stalled, 2)
+{
+    struct m *first = stage_begin(2), *ms[] = {first, stage_busy_m()};
+    for (int i = 0; i <= _i; i++)
+        stage_running_g(ms[i])->cpu.attention = ATTEND_PREEMPT;
+    stage_fill(ms[0]->p, NULL, 1);
+    relief_adjust(sched.sysmon, cpu_cycles() + CYCLES_IN_MICROSECONDS(500000));
+    ck_assert_uint_eq(sched.procs, _i ? 3 : 2);
+    ck_assert_uint_eq(sched.runnable.length, 1);
+}
+
 /* Returns the M that holds the one relief P, which is wanted no longer. */
 static struct m *stage_surplus_p(void)
 {
