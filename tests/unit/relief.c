@@ -38,10 +38,10 @@ TEST(their_number_follows_the_share_of_sleep)
 
 TEST_EACH(ps_are_added_for_stalls_only_if_all_are_stalled, 2)
 {
-    struct m *first = stage_begin(2), *ms[] = {first, stage_busy_m()};
-    for (int i = 0; i <= _i; i++)
-        stage_running_g(ms[i])->cpu.attention = ATTEND_PREEMPT;
-    stage_fill(ms[0]->p, NULL, 1);
+    struct m *first = stage_begin(2), *second = stage_busy_m();
+    stage_running_g(first)->cpu.attention = ATTEND_PREEMPT;
+    stage_running_g(second)->cpu.attention = _i ? ATTEND_PREEMPT : 0;
+    stage_fill(first->p, NULL, 1);
     relief_adjust(sched.sysmon, cpu_cycles() + CYCLES_IN_MICROSECONDS(500000));
     ck_assert_uint_eq(sched.procs, _i ? 3 : 2);
     ck_assert_uint_eq(sched.runnable.length, 1);
