@@ -34,6 +34,14 @@ static inline _Atomic uint32_t *flags_of(pthread_cond_t *cond)
     return (_Atomic uint32_t *)cond + flags_index;
 }
 
+static ALWAYS_INLINE void note_waiters(pthread_cond_t *cond, bool may_have_some)
+{
+    uint32_t flags = load_relaxed(flags_of(cond));
+    while (may_have_some == !(flags & MAY_HAVE_WAITERS) &&
+           !solo_compare_exchange(flags_of(cond), &flags, flags ^ MAY_HAVE_WAITERS))
+        continue;
+}
+
 static inline struct g *g_for(pthread_cond_t *cond)
 {
     struct g *g = thread_slots.always;
@@ -52,7 +60,7 @@ static ALWAYS_INLINE int wake(pthread_cond_t *cond, struct g *g, uint32_t limit)
     struct bucket *bucket = bucket_lock((uintptr_t)cond);
     uint32_t woken = bucket_wake(g, bucket, (uintptr_t)cond, limit, ANY_BITSET);
     if (!woken)
-        *flags_of(cond) &= ~MAY_HAVE_WAITERS;
+        note_waiters(cond, false);
     bucket_unlock(bucket);
     if (woken)
         sched_share(g_m(g), g);
@@ -153,8 +161,7 @@ static ALWAYS_INLINE int wait_until(struct wait wait, struct deadline deadline)
     if (unlikely(waiter_is_queued(waiter))) /* a handler jumped out of an earlier wait */
         waiter_withdraw(waiter);
     struct bucket *bucket = bucket_lock((uintptr_t)wait.cond);
-    if (!(load_relaxed(flags_of(wait.cond)) & MAY_HAVE_WAITERS))
-        *flags_of(wait.cond) |= MAY_HAVE_WAITERS;
+    note_waiters(wait.cond, true);
     bucket_add(bucket, (uintptr_t)wait.cond, waiter, g, ANY_BITSET);
     bucket_unlock(bucket);
 

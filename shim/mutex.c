@@ -8,6 +8,10 @@
 #define LOCK_BOUND CYCLES_IN_MICROSECONDS(0.25)
 #define SPIN_TIME CYCLES_IN_MICROSECONDS(1.5)
 
+enum {
+    LOCKS_PER_EARNING = 512
+};
+
 static inline bool is_ours(const pthread_mutex_t *mutex)
 {
     return !(mutex->__data.__kind & ~(KIND_TYPE | KIND_NO_ELISION));
@@ -16,24 +20,36 @@ static inline bool is_ours(const pthread_mutex_t *mutex)
 static inline bool try_acquire(pthread_mutex_t *mutex)
 {
     int expected = UNLOCKED;
+    return solo_compare_exchange(&mutex->__data.__lock, &expected, LOCKED);
+}
+
+/* Processes that only ever try can share a mutex that was not made for that, so this is locked. */
+static inline bool try_acquire_once(pthread_mutex_t *mutex)
+{
+    int expected = UNLOCKED;
     return __atomic_compare_exchange_n(&mutex->__data.__lock, &expected, LOCKED, false,
                                        __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
 }
 
+static NOINLINE int earn_solo(struct g *g)
+{
+    runtime_enter(g);
+    solo_earn(g_m(g)->p, 2 * LOCKS_PER_EARNING);
+    return (int)runtime_exit(g, 0);
+}
+
 static inline int record_owner(pthread_mutex_t *mutex, struct g *g)
 {
-    g->locks_taken++;
     mutex->__data.__owner = load_relaxed(&g->tid);
     mutex->__data.__nusers++;
-    return 0;
+    return likely(++g->locks_taken % LOCKS_PER_EARNING) ? 0 : earn_solo(g);
 }
 
 static bool spin_for(pthread_mutex_t *mutex, struct g *g)
 {
     int32_t tid = __atomic_load_n(&mutex->__data.__owner, __ATOMIC_RELAXED);
     const struct g *owner = tid ? g_find(tid) : NULL;
-    if (load_relaxed(&sched.idle_count) + 1 >= sched.procs ||
-        (owner && !load_relaxed(&owner->cpu.on_cpu)))
+    if (!sched_other_busy_ps() || (owner && !load_relaxed(&owner->cpu.on_cpu)))
         return false;
     uint64_t now = cpu_cycles(), locks = g->locks_taken - g->locks_at_contention;
     if (now - g->contended_at < LOCK_BOUND * (locks + 1)) {
@@ -67,7 +83,7 @@ static NOINLINE int wait_for(pthread_mutex_t *mutex, clockid_t clock, const stru
         return end_contention(g);
     if (time && !timespec_is_normal(time))
         return EINVAL;
-    while (__atomic_exchange_n(wait.word, CONTENDED, __ATOMIC_ACQUIRE) != UNLOCKED) {
+    while (solo_exchange(wait.word, CONTENDED) != UNLOCKED) {
         if (!thread_slots.shim) /* a signal handler has forked, and nobody is left to unlock */
             continue;
         runtime_enter(g);
@@ -95,7 +111,9 @@ static ALWAYS_INLINE int lock_ours(pthread_mutex_t *mutex, struct g *g, enum pat
     }
     if (type == PTHREAD_MUTEX_ERRORCHECK && mutex->__data.__owner == g->tid)
         return patience == TRY ? EBUSY : EDEADLK;
-    if (!try_acquire(mutex) && (error = patience == TRY ? EBUSY : wait_for(mutex, clock, time)))
+    if (patience == TRY && !try_acquire_once(mutex))
+        return EBUSY;
+    if (patience == WAIT && !try_acquire(mutex) && (error = wait_for(mutex, clock, time)))
         return error;
     if (type == PTHREAD_MUTEX_RECURSIVE)
         mutex->__data.__count = 1;

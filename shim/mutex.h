@@ -31,7 +31,7 @@ static inline bool mutex_is_plain(const pthread_mutex_t *mutex)
 static inline bool mutex_release(pthread_mutex_t *mutex)
 {
     mutex->__data.__owner = 0;
-    return __atomic_exchange_n(&mutex->__data.__lock, UNLOCKED, __ATOMIC_RELEASE) == CONTENDED;
+    return solo_exchange(&mutex->__data.__lock, UNLOCKED) == CONTENDED;
 }
 
 /* The exported functions, for our own use: the program may have replaced those in turn. */

@@ -19,9 +19,8 @@ bool rwlock_probe_layout(void)
 static ALWAYS_INLINE bool add_readers(pthread_rwlock_t *lock, unsigned change)
 {
     unsigned readers = __atomic_load_n(&lock->__data.__readers, __ATOMIC_RELAXED);
-    return !((readers | (readers + change)) & NEEDS_LIBC) &&
-           __atomic_compare_exchange_n(&lock->__data.__readers, &readers, readers + change, false,
-                                       __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+    return !((readers | (readers + change)) & NEEDS_LIBC) && likely(!lock->__data.__shared) &&
+           solo_compare_exchange(&lock->__data.__readers, &readers, readers + change);
 }
 
 /* Defines in_libc_NAME. A rwlock records its writer, and a reader checks that it is not that. */

@@ -30,7 +30,7 @@ static inline bool take(struct semaphore *semaphore, uint64_t leaving)
 {
     uint64_t state = load_relaxed(&semaphore->state);
     while ((uint32_t)state)
-        if (atomic_compare_exchange_weak(&semaphore->state, &state, state - 1 - leaving))
+        if (solo_compare_exchange(&semaphore->state, &state, state - 1 - leaving))
             return true;
     return false;
 }
@@ -48,7 +48,7 @@ static ALWAYS_INLINE bool wait_until(sem_t *sem, clockid_t clock, const struct t
         return true;
     struct deadline deadline = deadline_at(clock, time);
     cancel_point_enter(g);
-    semaphore->state += ONE_WAITER;
+    solo_fetch_add(&semaphore->state, ONE_WAITER);
     do {
         *result = futex_wait(g, (struct futex_wait){(uint32_t *)sem, 0}, ANY_BITSET, WAIT_SEMAPHORE,
                              deadline);
@@ -92,7 +92,7 @@ EXPORT int sem_post(sem_t *sem)
     do {
         if ((uint32_t)state == SEM_VALUE_MAX)
             return (int)with_errno(-EOVERFLOW);
-    } while (!atomic_compare_exchange_weak(&semaphore->state, &state, state + 1));
+    } while (!solo_compare_exchange(&semaphore->state, &state, state + 1));
     if (state < ONE_WAITER)
         return 0;
     runtime_enter(g);

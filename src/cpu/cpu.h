@@ -204,7 +204,8 @@ static ALWAYS_INLINE void cpu_switch(struct cpu_thread *from, struct cpu_thread 
 static ALWAYS_INLINE void cpu_prefetch_thread(const struct cpu_thread *thread)
 {
     const char *sp = __atomic_load_n(&thread->sp, __ATOMIC_RELAXED);
-    for (int line = 0; line < 5; line++)
+#pragma GCC unroll 10
+    for (int line = 0; line < 10; line++)
         __builtin_prefetch(sp + 64 * line, 1);
     __builtin_prefetch((const char *)thread->tls + cpu_features.hot_tls_offset);
 }

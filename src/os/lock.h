@@ -1,7 +1,7 @@
 /* The runtime's lock. It is held briefly, by an M, and never across a park. */
 #pragma once
 
-#include "base.h"
+#include "cpu/solo.h"
 
 /* The lock order: an M may take only a lock of a later rank than all that it holds. */
 enum lock_rank {
@@ -19,9 +19,13 @@ enum lock_rank {
     RANK_MAPPINGS,
     RANK_SCHED,
     RANK_M_LIST,
+    RANK_STACKS,
     RANK_POOL,
     RANK_MEMORY,
 };
+
+/* Locks that an M takes only with a P, or having forbidden solos. */
+#define SOLO_RANKS (1U << RANK_FUTEX | 1U << RANK_FD | 1U << RANK_TIMERS | 1U << RANK_STACKS)
 
 struct lock {
     _Atomic uint32_t held;
@@ -41,7 +45,8 @@ bool lock_none_held(void);
 
 static ALWAYS_INLINE bool lock_try(struct lock *lock, enum lock_rank rank)
 {
-    if (atomic_exchange_explicit(&lock->held, 1, memory_order_acquire))
+    if (SOLO_RANKS >> rank & 1 ? solo_exchange(&lock->held, 1)
+                               : atomic_exchange_explicit(&lock->held, 1, memory_order_acquire))
         return false;
     lock_note(rank, true);
     return true;

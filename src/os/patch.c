@@ -2,12 +2,12 @@
 
 #include "cpu/frame.h"
 #include "cpu/site.h"
+#include "os/barrier.h"
 #include "os/lock.h"
 #include "os/options.h"
 #include "os/syscall.h"
 
 #include <dlfcn.h>
-#include <linux/membarrier.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
@@ -43,9 +43,7 @@ static struct {
 void patch_init(int32_t tls_offset)
 {
     patcher.tls_offset = tls_offset;
-    patcher.enabled =
-        options.patch && _dl_find_object &&
-        os_call(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE) == 0;
+    patcher.enabled = options.patch && _dl_find_object && os_barrier_init();
 }
 
 void patch_disable(void)
@@ -193,11 +191,6 @@ static bool set_writable(uintptr_t start, uintptr_t end, bool writable)
     return result == 0;
 }
 
-static void serialize(void)
-{
-    os_call(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE);
-}
-
 static bool patch_site(uintptr_t site)
 {
     struct site_plan plan = {.site = site};
@@ -217,7 +210,7 @@ static bool patch_site(uintptr_t site)
     area->next++;
     patcher.stubs[patcher.stub_count] = stub;
     patcher.stub_count++;
-    site_redirect(stub, serialize);
+    site_redirect(stub, os_barrier);
     set_writable(start, end, false);
     return true;
 }

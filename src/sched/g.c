@@ -85,6 +85,8 @@ struct g *g_create(struct p *p)
         return NULL;
     p->free_gs = g->next;
     p->free_count--;
+    for (size_t line = 0; line < sizeof *g; line += 64)
+        __builtin_prefetch((char *)p->free_gs + line, 1);
     store_relaxed(&p->gs_born, load_relaxed(&p->gs_born) + 1);
 
     /* Field by field, since stale wakers and senders may be touching the rest. */

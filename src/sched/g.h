@@ -126,6 +126,8 @@ struct g {
     _Atomic uint32_t grace; /* cycles that it may run while Gs that woke up wait */
     _Atomic int32_t tid;    /* 0 when dead */
     uint32_t locks_taken;
+    int16_t slow_call; /* the number of the system call that last took long, or -1 */
+    bool has_own_files;
     uintptr_t wait_object;
     uint8_t status, wait_reason;
     _Atomic bool at_cancel_point, cancel_requested;
@@ -157,12 +159,10 @@ struct g {
     struct stack_slot *stack;           /* if that came from the pool */
     struct stack_slot *unguarded_stack; /* that libc has just mapped for a new thread */
     uint64_t timer_slack;               /* 0: that of the Ms */
-    int16_t slow_call;      /* the number of the system call that last took long, or -1 */
-    uint8_t polls_to_defer; /* see sys/fd.h */
-    uint8_t idle_yields;    /* see sys_sched_yield */
-    bool creating_thread;   /* inside pthread_create */
+    uint8_t polls_to_defer;             /* see sys/fd.h */
+    uint8_t idle_yields;                /* see sys_sched_yield */
+    bool creating_thread;               /* inside pthread_create */
     bool has_libc_tls;
-    bool has_own_files;
     char name[G_NAME_BYTES];
 } CACHE_ALIGNED;
 

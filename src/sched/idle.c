@@ -15,7 +15,8 @@ void m_acquire_p(struct m *m, struct p *p)
     m->p = p;
     store_relaxed(&p->cpu, cpu_number());
     store_relaxed(&p->run_started, p->unsampled_since = cpu_cycles());
-    store_release(&p->m, m);
+    p->m = m; /* a fence, for solo_end */
+    solo_admit(m, p);
 }
 
 static void put_idle_p(struct p *p)
@@ -89,7 +90,7 @@ static bool global_work_waits(void)
 /* Whether the last P to go idle has to leave somebody in the poller. */
 static bool lacks_poller(void)
 {
-    return sched.polls && !sched.polling_count && sched.idle_count + 1 == sched.procs;
+    return sched.polls && !sched.polling_count && !sched_other_busy_ps();
 }
 
 static bool timers_are_watched(const struct p *p)
@@ -144,6 +145,8 @@ static void start_m(struct m *self, struct p *p, bool spinning)
 
 void sched_wake_p(struct m *m, bool spinning)
 {
+    if (m->p && load_relaxed(&sched.idle_count))
+        solo_admit(m, NULL); /* ending its own solo costs nothing */
     lock_take(&sched.lock, RANK_SCHED);
     struct p *p = take_idle_p(NULL);
     if (p) {
@@ -326,7 +329,7 @@ void m_idle(struct m *m)
         stop_m(m);
         return;
     }
-    if (retreats && sched.idle_count + 1 < sched.procs) {
+    if (retreats && sched_other_busy_ps()) {
         give_up_local_queue(p); /* a P that is still running will come to them */
     } else if (global_work_waits() || !runq_is_empty(&p->runq)) {
         lock_drop(&sched.lock, RANK_SCHED);

@@ -66,14 +66,15 @@ bool m_leave_call(struct m *m)
 }
 
 /* A tracer discards a signal that is being delivered as it detaches. */
-static void repeat_overdue_kick(struct m *m)
+static bool repeat_overdue_kick(struct m *m)
 {
     uint64_t now = cpu_cycles();
-    if (os_elapsed(load_relaxed(&m->kicked_at), now) > KICK_OVERDUE &&
-        m->call_state & CALL_KICKED) {
-        store_relaxed(&m->kicked_at, now);
-        os_call(SYS_tgkill, os_pid, m->tid, KICK_SIGNAL);
-    }
+    if (os_elapsed(load_relaxed(&m->kicked_at), now) <= KICK_OVERDUE ||
+        !(m->call_state & CALL_KICKED))
+        return false;
+    store_relaxed(&m->kicked_at, now);
+    os_call(SYS_tgkill, os_pid, m->tid, KICK_SIGNAL);
+    return true;
 }
 
 NOINLINE void m_await_kick(struct m *m, unsigned round)
@@ -94,6 +95,18 @@ bool m_kick(struct m *m, uint32_t seen)
     else if (os_call(SYS_tgkill, os_pid, m->tid, KICK_SIGNAL) != 0)
         atomic_fetch_and(&m->call_state, ~(uint32_t)CALL_KICKED);
     return true;
+}
+
+bool m_kick_unless_in_call(struct m *m)
+{
+    for (unsigned round = 0;; os_back_off(round++)) {
+        uint32_t state = m->call_state;
+        if (state & (CALL_FOR_G | CALL_IDLE))
+            return false;
+        /* Somebody else's kick may not have been sent yet. */
+        if (state & CALL_KICKED ? repeat_overdue_kick(m) : m_kick(m, state))
+            return true;
+    }
 }
 
 static void answer_request(struct m *m)

@@ -54,6 +54,7 @@ struct m {
     struct g *chosen;       /* left for the scheduler stack to run */
     struct p *old_p;        /* the P that it had when it entered a call */
     uint64_t burst_started; /* in cycles */
+    uint32_t switches_at_chores;
     bool spinning, retreats;
 
     _Atomic uint32_t woken CACHE_ALIGNED; /* a futex: 0 until someone has news for it */
@@ -123,6 +124,8 @@ void m_enter_call(struct m *m, enum call_state kind);
 bool m_leave_call(struct m *m);
 /* Kicks it if its call state is still `seen`. Returns false if that has moved on. */
 bool m_kick(struct m *m, uint32_t seen);
+/* Returns true once a kick has been sent to it, or false if it is in a call. */
+bool m_kick_unless_in_call(struct m *m);
 /* One round of waiting for a kick that is on its way to the calling M. */
 void m_await_kick(struct m *m, unsigned round);
 /* From the handler of KICK_SIGNAL. Returns false if the signal is the program's. */

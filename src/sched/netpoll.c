@@ -300,6 +300,9 @@ void fd_close_duplicates(void)
 
 void netpoll_deliver(struct m *m, int count, uint64_t since)
 {
+    if (count <= 0)
+        return;
+    solo_intrude(m);
     for (int i = 0; i < count; i++)
         if (unlikely(m->events[i].data.fd == SIGNALS_TOKEN))
             sched.hooks->route_signals(m);
@@ -316,6 +319,7 @@ void netpoll_deliver(struct m *m, int count, uint64_t since)
         wake_for(m, record->first, m->events[i].events);
         lock_drop(&record->lock, RANK_FD);
     }
+    solo_withdraw(m);
 }
 
 void netpoll(struct m *m)

@@ -74,7 +74,8 @@ void g_ready(struct m *m, struct g *g, bool next)
 {
     /* Even NOTIFIED is written back: the CAS is what publishes the waker's news to the G. */
     int32_t park = G_PARKED;
-    while (!atomic_compare_exchange_weak(&g->park, &park, park == G_PARKED ? G_AWAKE : G_NOTIFIED))
+    INVARIANT(m->p || !cpu_solo.is_on);
+    while (!solo_compare_exchange(&g->park, &park, park == G_PARKED ? G_AWAKE : G_NOTIFIED))
         continue;
     if (park == G_PARKED) {
         INVARIANT(g->status == G_WAITING);
@@ -212,7 +213,7 @@ void g_park(struct g *g, enum wait_reason reason, uintptr_t object)
     end_burst(m, g, now);
     store_relaxed(&g->grace, TIME_SLICE);
     g->wakes++;
-    if (unlikely(atomic_fetch_sub(&g->park, 1) == G_NOTIFIED)) {
+    if (unlikely(solo_fetch_add(&g->park, -1) == G_NOTIFIED)) {
         g->status = G_RUNNING;
         trace(m, TRACE_RUN, g);
         return;

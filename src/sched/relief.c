@@ -58,9 +58,13 @@ static bool is_stalled(struct p *p, uint64_t now)
 static void rescue_gs(struct m *self, struct p *p)
 {
     static RUN_STATE struct runq rescued;
+    if (runq_is_empty(&p->runq))
+        return;
+    solo_forbid(self);
     runq_steal_half(&rescued, &p->runq);
     for (struct g *g; (g = runq_get(&rescued)) || (g = runq_get_next(&p->runq));)
         sched_enqueue_global(self, g, &sched.runnable);
+    solo_allow();
 }
 
 /* Ps are added only while none gets anywhere: for Ms that lack a CPU, more make it worse. */

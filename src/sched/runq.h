@@ -68,14 +68,14 @@ static inline bool runq_put(struct runq *runq, struct g *g)
 static inline struct g *runq_put_next(struct runq *runq, struct g *g)
 {
     if (load_relaxed(&runq->runnext))
-        return atomic_exchange(&runq->runnext, g);
+        return solo_exchange(&runq->runnext, g);
     store_release(&runq->runnext, g); /* thieves only ever clear it */
     return NULL;
 }
 
 static inline struct g *runq_get_next(struct runq *runq)
 {
-    return load_relaxed(&runq->runnext) ? atomic_exchange(&runq->runnext, NULL) : NULL;
+    return load_relaxed(&runq->runnext) ? solo_exchange(&runq->runnext, NULL) : NULL;
 }
 
 static inline struct g *runq_get(struct runq *runq)
@@ -83,7 +83,7 @@ static inline struct g *runq_get(struct runq *runq)
     uint32_t head = load_acquire(&runq->head);
     while (head != load_relaxed(&runq->tail)) {
         struct g *g = load_relaxed(&runq->ring[head % RUNQ_SIZE]);
-        if (atomic_compare_exchange_weak(&runq->head, &head, head + 1))
+        if (solo_compare_exchange(&runq->head, &head, head + 1))
             return g;
     }
     return NULL;

@@ -52,6 +52,7 @@ struct p {
     _Atomic uint64_t polled_at;                              /* in cycles */
     uint64_t chain_started, look_is_fresh_until, hog_ran_at; /* in cycles */
     uint32_t chain_ticks, yields;
+    uint32_t prefetched; /* Gs in the ring, after the first */
     struct sharing {
         uint64_t since, switches; /* the start of a stretch of work that came from elsewhere */
         uint64_t discounted;
@@ -66,6 +67,9 @@ struct p {
     uint64_t obeyed_at;       /* sysmon's */
     _Atomic uint64_t sampled_at;
     _Atomic uint32_t awake_share;
+
+    uint64_t solo_activations; /* these two are for solo.c */
+    uint32_t solo_savings;
 
     bool woken_to_spin;  /* for the M that it is being handed to */
     struct p *next_idle; /* these four are under sched.lock */
@@ -125,6 +129,12 @@ extern struct sched sched;
 static inline enum p_status p_status(const struct p *p)
 {
     return load_relaxed(&p->in_call) ? P_SYSCALL : load_relaxed(&p->status);
+}
+
+/* For a caller that holds a P. */
+static inline uint32_t sched_other_busy_ps(void)
+{
+    return load_relaxed(&sched.procs) - 1 - load_relaxed(&sched.idle_count);
 }
 
 #define FOR_EACH_P(p) for (struct p * (p) = sched.ps; (p) < sched.ps + sched.procs_ever; (p)++)
@@ -220,6 +230,30 @@ static inline bool p_is_surplus(const struct p *p)
            p->id + 1 == load_relaxed(&sched.procs);
 }
 
+/* ---- One P on its own (solo.c) ---- */
+
+void solo_init(void);
+/* Notes so many of the operations in cpu/solo.h, by the caller's P. May begin its solo. */
+void solo_earn(struct p *p, uint32_t operations);
+/* Ends any solo but that of `p`. The caller holds a P. */
+void solo_admit(const struct m *m, const struct p *p);
+/* These bracket work on the Gs, their locks or their queues by anyone who holds no P. */
+void solo_forbid(const struct m *m);
+void solo_allow(void);
+
+/* The same, for code that runs both with a P and without. */
+static inline void solo_intrude(const struct m *m)
+{
+    if (unlikely(!m->p))
+        solo_forbid(m);
+}
+
+static inline void solo_withdraw(const struct m *m)
+{
+    if (unlikely(!m->p))
+        solo_allow();
+}
+
 /* ---- CPU time (cputime.c) ---- */
 
 uint64_t g_cpu_time(struct g *g);
@@ -236,8 +270,8 @@ void g_end_burst(struct g *g, uint64_t now);
 void g_forget_pin(struct g *g);
 void p_enqueue(struct p *p, struct g *g);
 void sched_enqueue_global(struct m *m, struct g *g, struct g_list *queue);
-/* Readies the Gs whose timers are due. Returns true if there were any. */
-bool p_run_timers(struct m *m, struct p *p, uint64_t now);
+/* Readies the Gs whose timers are due. */
+void p_run_timers(struct m *m, struct p *p, uint64_t now);
 /* Makes `g` the M's running G, short of the switch itself. */
 void m_install(struct m *m, struct g *g, uint64_t now);
 void g_switch_to_scheduler(struct g *g);

@@ -6,6 +6,7 @@
 enum {
     GLOBAL_CHECK_TICKS = 61,
     WARM_GS = 16, /* in a ring, under overload; see must_queue_globally */
+    ATOMICS_PER_SWITCH = 6,
     YIELDS_PER_LOOK_AROUND = 16,
     PINNED_RUNS_PER_CHORES = 16
 };
@@ -91,17 +92,18 @@ static struct g *take_overdue_hog(struct p *p, uint64_t now)
     return os_elapsed(p->hog_ran_at, now) >= HOG_PERIOD ? take_hog(p, HOG_TURN, now) : NULL;
 }
 
-bool p_run_timers(struct m *m, struct p *p, uint64_t now)
+void p_run_timers(struct m *m, struct p *p, uint64_t now)
 {
     struct timer *due[16];
-    bool any = false;
-    while (load_relaxed(&p->timers.earliest) <= now) {
+    if (load_relaxed(&p->timers.earliest) > now)
+        return;
+    solo_intrude(m);
+    do {
         size_t count = timers_take_due(&p->timers, now, due, COUNT_OF(due));
         for (size_t i = 0; i < count; i++)
             g_ready(m, CONTAINER_OF(due[i], struct g, timer), false);
-        any = true;
-    }
-    return any;
+    } while (load_relaxed(&p->timers.earliest) <= now);
+    solo_withdraw(m);
 }
 
 static void run_own_timers(struct m *m)
@@ -123,6 +125,9 @@ static NOINLINE struct g *do_chores(struct m *m, uint64_t now)
     p->chores_at = now + CHORE_INTERVAL;
     store_relaxed(&p->cpu, cpu_number());
     relief_sample(m, now);
+    uint32_t switches = (uint32_t)load_relaxed(&m->counters.switches);
+    solo_earn(p, ATOMICS_PER_SWITCH * (switches - m->switches_at_chores));
+    m->switches_at_chores = switches;
     run_own_timers(m);
     if (os_elapsed(load_relaxed(&p->polled_at), now) > POLL_INTERVAL)
         poll_descriptors(m, now);
@@ -163,6 +168,25 @@ static NOINLINE struct g *check_global_queue(struct p *p)
     return g;
 }
 
+/* Stacks lie far apart, so each costs a TLB miss. A switch waits for any that is under way, but the
+ * CPU can serve several at once. */
+static NOINLINE void prefetch_next_gs(struct p *p)
+{
+    enum {
+        BATCH = 8
+    };
+    const struct g *g;
+    uint32_t count = 0;
+    for (; count < BATCH && (g = runq_peek(&p->runq, count)); count++)
+        cpu_prefetch_thread(&g->cpu);
+    p->prefetched = count - (count > 0);
+    for (; count < 2 * BATCH && (g = runq_peek(&p->runq, count)); count++) {
+        __builtin_prefetch(g, 1);
+        __builtin_prefetch(&g->park, 1);
+        __builtin_prefetch(&g->status, 1);
+    }
+}
+
 struct g *p_find_work(struct m *m, uint64_t now)
 {
     struct p *p = m->p;
@@ -175,11 +199,10 @@ struct g *p_find_work(struct m *m, uint64_t now)
         return g;
     if (!(g = runq_get(&p->runq)))
         return look_further(m, now);
-    /* Stacks lie far apart, so each costs a TLB miss. The G after this one has time for it. */
-    const struct g *following = runq_peek(&p->runq, 0), *third = runq_peek(&p->runq, 1);
-    if (following)
-        cpu_prefetch_thread(&following->cpu);
-    __builtin_prefetch(third);
+    if (p->prefetched)
+        p->prefetched--;
+    else
+        prefetch_next_gs(p);
     return g;
 }
 

@@ -65,11 +65,6 @@ static void judge(bool paid, uint64_t now)
     store_relaxed(&sched.quiet_until, now + span);
 }
 
-static uint32_t other_busy_ps(void)
-{
-    return sched.procs - 1 - load_relaxed(&sched.idle_count);
-}
-
 enum rivals {
     NONE_RUNS,
     WAITS_FOR_OUR_CPU, /* the only Gs that run are on Ms that last ran on this very CPU */
@@ -115,7 +110,7 @@ static void sharing_end(struct m *m, uint64_t now)
 void sharing_begin_if_rival(struct m *m, uint64_t slept_at)
 {
     uint64_t ran_dry_at = load_relaxed(&sched.ran_dry_at);
-    if (other_busy_ps() ||
+    if (sched_other_busy_ps() ||
         (ran_dry_at > slept_at && os_elapsed(ran_dry_at, cpu_cycles()) < WAKE_UP_TIME))
         sharing_begin(m);
 }
@@ -140,6 +135,7 @@ NOINLINE void sched_note_lock_rate(struct g *g, uintptr_t lock)
     struct m *m = g_m(g);
     uint64_t now = cpu_cycles(), since = g->lock_rate_noted_at;
     g->lock_rate_noted_at = now;
+    solo_earn(m->p, 2 * LOCKS_PER_NOTE);
     if (now - since > LOCKS_PER_NOTE * BOUNCING_LOCK || m->is_pinned)
         return;
     store_relaxed(&m->p->sharing.hot_lock, lock);
@@ -208,7 +204,8 @@ struct g *m_steal(struct m *m)
     uint64_t now = cpu_cycles();
     sharing_end(m, now);
     if (!m->spinning) {
-        if (2 * load_relaxed(&sched.spinning_count) >= other_busy_ps() || sched_is_quiet(now)) {
+        if (2 * load_relaxed(&sched.spinning_count) >= sched_other_busy_ps() ||
+            sched_is_quiet(now)) {
             sharing->since = 0;
             return NULL;
         }
@@ -217,7 +214,7 @@ struct g *m_steal(struct m *m)
     }
 
     uint64_t budget = max_u64(sharing->spin_budget, MIN_SPIN);
-    for (uint64_t until = now + budget; now < until && other_busy_ps();) {
+    for (uint64_t until = now + budget; now < until && sched_other_busy_ps();) {
         struct g *g = steal_from_any(m, now);
         if (g || (g = p_find_work(m, now))) {
             sharing->spin_budget = min_u64(2 * budget, MAX_SPIN);

@@ -29,6 +29,7 @@ bool sched_init(unsigned procs, const struct sched_hooks *hooks, uint64_t m_sign
 {
     sched.procs = sched.procs_ever = sched.procs_wanted = sched.gomaxprocs = procs;
     sched.hooks = hooks;
+    solo_init();
     sched.m_signal_mask = m_signal_mask;
     if (!(sched.ps = os_allocate((procs + MAX_RELIEF_PS) * sizeof *sched.ps)) || !g_table_init())
         return false;
@@ -111,9 +112,25 @@ bool sysmon_set_alarm(uint64_t span)
 static void wake_wall_clock_waiters(struct m *self)
 {
     struct g *g;
+    solo_forbid(self);
     FOR_EACH_G (g)
         if (g->waits_on_wall_clock)
             g_ready(self, g, false);
+    solo_allow();
+}
+
+static void pass_signals_on(struct m *self)
+{
+    solo_forbid(self);
+    sched.hooks->route_signals(self);
+    solo_allow();
+}
+
+static void trim_memory(struct m *self, uint64_t now)
+{
+    solo_forbid(self);
+    sysmon.trim_at = sched.hooks->trim_memory(now);
+    solo_allow();
 }
 
 static void sleep_until(struct m *self, uint64_t deadline)
@@ -133,7 +150,7 @@ static void sleep_until(struct m *self, uint64_t deadline)
     }
     sysmon.wakes_at = NEVER;
     if (atomic_exchange(&sysmon.signals_caught, false) | (fds[0].revents & POLLIN))
-        sched.hooks->route_signals(self);
+        pass_signals_on(self);
     if (fds[1].revents & POLLIN)
         sysmon_set_alarm(NEVER);
     if (atomic_exchange(&sysmon.wall_clock_was_set, false))
@@ -185,7 +202,7 @@ static _Noreturn void sysmon_main(void *argument)
         uint64_t now = os_now(), deadline = watch_ps(self, now);
         if (now >= sysmon.trim_at ||
             (sysmon.trim_at == NEVER && atomic_exchange(&sysmon.trim_wanted, false)))
-            sysmon.trim_at = sched.hooks->trim_memory(now);
+            trim_memory(self, now);
         if (now >= sysmon.report_at) {
             report_schedule(now);
             sysmon.report_at = now + options.schedtrace * MILLISECOND;

@@ -108,7 +108,10 @@ void signal_catch(int signal, siginfo_t *info, void *opaque_context)
     struct g *g = program_of(m, context);
     if (signal == SIGSYS && info->si_code == TRAPPED_BY_DISPATCH) {
         catch_syscall(m, g, context);
-    } else if (SIGNAL_BIT(signal) & FAULT_SIGNALS && info->si_code > 0) {
+        return;
+    }
+    cpu_restart_solo_operation(context);
+    if (SIGNAL_BIT(signal) & FAULT_SIGNALS && info->si_code > 0) {
         catch_fault(m, g, info, context);
     } else if (signal == KICK_SIGNAL && m) {
         if (!m_kick_landed(m, info, context))

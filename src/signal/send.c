@@ -66,7 +66,7 @@ void signal_set_mask(struct g *g, uint64_t mask)
 {
     mask &= ~UNBLOCKABLE_SIGNALS;
     store_relaxed(&g->signals.refused, load_relaxed(&g->signals.refused) & mask);
-    uint64_t old = atomic_exchange(&g->signals.mask, mask), stalled = route_stalled(old & ~mask);
+    uint64_t old = solo_exchange(&g->signals.mask, mask), stalled = route_stalled(old & ~mask);
     if (unlikely(stalled))
         signal_collect(g, stalled);
     if (unlikely(g->signals.pending.set & ~mask))

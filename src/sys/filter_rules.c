@@ -163,6 +163,7 @@ static void add_appendix(struct sock_filter **end)
         {SYS_timerfd_settime, ANY, 0},
         {SYS_signalfd4, ANY, 0},
         {SYS_getuid, ANY, 0},
+        {SYS_membarrier, ANY, 0},
         {SYS_tgkill, 0, os_pid},
         {SYS_rt_tgsigqueueinfo, 0, os_pid},
         {SYS_madvise, 2, GUARD_INSTALL},

@@ -48,8 +48,8 @@ void request_note(struct g *g, int fd, struct fd_record *record)
     if (!record->facts.reads_to_defer &&
         os_elapsed(load_relaxed(&p->run_started), g->asked_at) > LONGEST_TURN)
         record->facts.reads_to_defer = 1;
-    if (load_relaxed(&g->burst) < HEAVY_BURST || sched.idle_count + 1 >= sched.procs ||
-        g_m(g)->is_pinned || sys_is_filtered(g))
+    if (load_relaxed(&g->burst) < HEAVY_BURST || !sched_other_busy_ps() || g_m(g)->is_pinned ||
+        sys_is_filtered(g))
         return;
     if (p->requests_to_skip) {
         p->requests_to_skip--;

@@ -93,7 +93,7 @@ static long wait_command(struct g *g, const struct syscall *call, int command)
     switch (command) {
     case FUTEX_WAIT:
         /* The usual three-state lock: malloc's, stdio's, Rust's. */
-        if (wait.expected == LOCK_CONTENDED && load_relaxed(&sched.idle_count) + 1 < sched.procs)
+        if (wait.expected == LOCK_CONTENDED && sched_other_busy_ps())
             sched_note_collision(g_m(g), NULL, cpu_cycles());
         return futex_wait(g, wait, ANY_BITSET, WAIT_FUTEX, deadline);
     case FUTEX_WAIT_BITSET:

@@ -47,6 +47,8 @@ long clone_process(struct g *g, const struct syscall *call, const struct clone_r
     fd_note_sharing();
     if (shares_tls)
         slots_share(g);
+    if (!copies_memory) /* the child may take the program's locks */
+        solo_forbid(g_m(g));
 
     /* The call is the program's own. With no new stack, the child runs below us on this one. */
     g->wait_object = (uintptr_t)call->number;
@@ -66,6 +68,8 @@ long clone_process(struct g *g, const struct syscall *call, const struct clone_r
     g_exit_syscall(g);
 
     fd_note_sharing();
+    if (!copies_memory && (waits || pid < 0))
+        solo_allow();
     if (shares_tls && (waits || pid < 0))
         *slots_at(g->cpu.tls) = slots;
     return pid;

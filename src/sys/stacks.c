@@ -11,7 +11,8 @@ enum {
     MAX_SIZES = 16,
     MIN_REGION_SLOTS = 4,
     MAX_REGION_SLOTS = 8192,
-    TRIM_BATCH = 128
+    TRIM_BATCH = 128,
+    PREFETCH_BATCH = 8
 };
 /* Regions start on a granule, so that a two-level table finds the one at an address. */
 enum {
@@ -164,20 +165,30 @@ static struct stack_slot *pop_warm(struct size_class *class)
     return pop(&class->warm);
 }
 
+/* For the TLB, which serves several misses at once: a descriptor's page and the first frames'. */
+static void prefetch_tops(const struct stack_slot *slot)
+{
+    for (int i = 0; slot && i < PREFETCH_BATCH; i++, slot = slot->next) {
+        __builtin_prefetch(slot->descriptor, 1);
+        __builtin_prefetch(slot->descriptor - PAGE_BYTES, 1);
+    }
+}
+
 struct stack_slot *stack_take(size_t bytes)
 {
     if (load_relaxed(&pool.disabled))
         return NULL;
-    lock_take(&pool.lock, RANK_POOL);
+    lock_take(&pool.lock, RANK_STACKS);
     struct size_class *class = class_of(round_up(bytes, PAGE_BYTES));
     struct stack_slot *slot = NULL;
     if (class && !(slot = pop_warm(class)) && !(slot = pop(&class->cold)))
         slot = carve(class);
-    lock_drop(&pool.lock, RANK_POOL);
+    if (class && class->warm_count % PREFETCH_BATCH == 0)
+        prefetch_tops(class->warm);
+    lock_drop(&pool.lock, RANK_STACKS);
     if (!slot)
         return NULL;
     char *top = slot->base + slot->bytes;
-    __builtin_prefetch(top - PAGE_BYTES - 1, 1); /* for the TLB: the first frames go in this page */
     if (slot->descriptor)
         cpu_clear(slot->descriptor, top - slot->descriptor);
     slot->descriptor = slot->base; /* until the clone says where it is */
@@ -214,13 +225,13 @@ static bool wipe(struct stack_slot *slot)
 
 static void put_free(struct stack_slot *slot, bool warm)
 {
-    lock_take(&pool.lock, RANK_POOL);
+    lock_take(&pool.lock, RANK_STACKS);
     struct size_class *class = class_of(slot->bytes);
     struct stack_slot **list = warm ? &class->warm : &class->cold;
     slot->next = *list;
     *list = slot;
     class->warm_count += warm;
-    lock_drop(&pool.lock, RANK_POOL);
+    lock_drop(&pool.lock, RANK_STACKS);
 }
 
 void stack_give(struct stack_slot *slot)
@@ -239,13 +250,13 @@ static bool begin_period(void)
 {
     bool any_free = false;
     pool.frames_to_trim = frames_unused(&any_free);
-    lock_take(&pool.lock, RANK_POOL);
+    lock_take(&pool.lock, RANK_STACKS);
     for (struct size_class *class = pool.classes; class < pool.classes + MAX_SIZES; class ++) {
         class->to_trim = class->unused_count;
         class->unused_count = class->warm_count;
         any_free |= class->warm_count > 0;
     }
-    lock_drop(&pool.lock, RANK_POOL);
+    lock_drop(&pool.lock, RANK_STACKS);
     return any_free;
 }
 
@@ -258,9 +269,9 @@ static bool trim_one(void)
     for (struct size_class *class = pool.classes; class < pool.classes + MAX_SIZES; class ++) {
         if (!class->to_trim)
             continue;
-        lock_take(&pool.lock, RANK_POOL);
+        lock_take(&pool.lock, RANK_STACKS);
         struct stack_slot *slot = pop_warm(class);
-        lock_drop(&pool.lock, RANK_POOL);
+        lock_drop(&pool.lock, RANK_STACKS);
         class->to_trim = slot ? class->to_trim - 1 : 0;
         if (slot && wipe(slot))
             put_free(slot, false);

@@ -198,8 +198,9 @@ TEST(only_due_timers_ready_their_gs)
     struct g *gs[100];
     for (size_t i = 0; i < COUNT_OF(gs); i++)
         timer_set(&m->p->timers, &(gs[i] = stage_parked_g())->timer, 1000 - i);
-    ck_assert(!p_run_timers(m, m->p, 900));
-    ck_assert(p_run_timers(m, m->p, 950));
+    p_run_timers(m, m->p, 900);
+    ck_assert(runq_is_empty(&m->p->runq));
+    p_run_timers(m, m->p, 950);
     for (size_t i = COUNT_OF(gs); i-- > 50;)
         REQUIRE(runq_get(&m->p->runq) == gs[i]);
     ck_assert(runq_is_empty(&m->p->runq));
