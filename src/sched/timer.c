@@ -49,14 +49,18 @@ static void remove_from_heap(struct timers *timers, struct timer *timer)
     timers->heap = meld(timers->heap, children);
 }
 
+static void remove_from_list(struct timers *timers, const struct timer *timer)
+{
+    *(timer->previous ? &timer->previous->next : &timers->first) = timer->next;
+    *(timer->next ? &timer->next->previous : &timers->last) = timer->previous;
+}
+
 static void remove_timer(struct timers *timers, struct timer *timer)
 {
-    if (timer->in_heap) {
+    if (timer->in_heap)
         remove_from_heap(timers, timer);
-    } else {
-        *(timer->previous ? &timer->previous->next : &timers->first) = timer->next;
-        *(timer->next ? &timer->next->previous : &timers->last) = timer->previous;
-    }
+    else
+        remove_from_list(timers, timer);
     /* Pairs with the load in timer_cancel, after which the timer may be set again. */
     store_release(&timer->owner, NULL);
 }
@@ -75,17 +79,36 @@ static void publish_and_unlock(struct timers *timers)
     lock_drop(&timers->lock, RANK_TIMERS);
 }
 
+static void add_to_heap(struct timers *timers, struct timer *timer)
+{
+    timer->in_heap = true;
+    timer->next = timer->child = NULL;
+    timers->heap = meld(timers->heap, timer);
+}
+
+/* One far deadline at the end of the list would send all nearer ones to the heap. */
+static void evict_far_deadline(struct timers *timers, uint64_t deadline)
+{
+    struct timer *last = timers->last;
+    if (!last || last->deadline <= deadline ||
+        (last->previous && last->previous->deadline > deadline))
+        return;
+    remove_from_list(timers, last);
+    add_to_heap(timers, last);
+}
+
 void timer_set(struct timers *timers, struct timer *timer, uint64_t deadline)
 {
     INVARIANT(!timer->owner);
     lock_take(&timers->lock, RANK_TIMERS);
     timer->deadline = deadline;
-    timer->next = timer->child = NULL;
-    timer->in_heap = timers->last && deadline < timers->last->deadline;
     store_relaxed(&timer->owner, timers);
-    if (timer->in_heap) {
-        timers->heap = meld(timers->heap, timer);
+    evict_far_deadline(timers, deadline);
+    if (timers->last && deadline < timers->last->deadline) {
+        add_to_heap(timers, timer);
     } else {
+        timer->in_heap = false;
+        timer->next = NULL;
         timer->previous = timers->last;
         *(timers->last ? &timers->last->next : &timers->first) = timer;
         timers->last = timer;

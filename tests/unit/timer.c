@@ -51,6 +51,16 @@ PROPERTY(timers_fire_once_earliest_first_and_never_early)
     }
 }
 
+TEST(one_far_deadline_leaves_the_list_to_the_others)
+{
+    timers_init(&timers);
+    timer_set(&timers, all, 3600 * SECOND);
+    for (size_t i = 1; i < TIMER_COUNT; i++) {
+        timer_set(&timers, &all[i], i);
+        REQUIRE(!all[i].in_heap);
+    }
+}
+
 TEST(a_timer_is_due_at_its_very_nanosecond)
 {
     struct timer *due;
