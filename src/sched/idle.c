@@ -3,11 +3,8 @@
  * While an idle P has timers, its sleeper wakes in time for the earliest. While all Ps are idle,
  * some sleeper is in the poller. A P that an M takes for itself keeps its sleeper, so that a G
  * which makes one blocking call after another wakes nobody. */
-#include "os/options.h"
 #include "sched/netpoll.h"
 #include "sched/sched.h"
-
-#define SELDOM CYCLES_IN_MICROSECONDS(2000)
 
 void m_acquire_p(struct m *m, struct p *p)
 {
@@ -19,6 +16,12 @@ void m_acquire_p(struct m *m, struct p *p)
     solo_admit(m, p);
 }
 
+static void rest_begin_if_all_idle(void)
+{
+    if (sched.idle_count == sched.procs)
+        rest_begin(cpu_cycles());
+}
+
 static void put_idle_p(struct p *p)
 {
     store_relaxed(&p->m, NULL);
@@ -26,22 +29,7 @@ static void put_idle_p(struct p *p)
     p->next_idle = sched.idle_ps;
     sched.idle_ps = p;
     store_relaxed(&sched.idle_count, load_relaxed(&sched.idle_count) + 1);
-    if (sched.alarm_is_set && sched.idle_count == sched.procs) {
-        sched.alarm_is_set = false;
-        sysmon_set_alarm(NEVER);
-    }
-}
-
-/* A process that wakes now and then is mostly idle again before sysmon could find anything to do.
- * An alarm costs a fifth of waking it, but more than its ticks if it is set all the time. */
-static void rouse_sysmon(uint64_t now)
-{
-    bool is_seldom = os_elapsed(sched.activated_at, now) > SELDOM && !options.shuffle;
-    sched.activated_at = now;
-    if (is_seldom && (sched.alarm_is_set = sysmon_set_alarm(MILLISECOND)))
-        return;
-    store_relaxed(&sched.sysmon_asleep, false);
-    m_wake(sched.sysmon);
+    rest_begin_if_all_idle();
 }
 
 static struct p *take_idle_p(struct p *preferred)
@@ -56,10 +44,10 @@ static struct p *take_idle_p(struct p *preferred)
     *link = p->next_idle;
     store_relaxed(&p->run_started, cpu_cycles());
     store_relaxed(&p->status, P_RUNNING);
+    if (sched.idle_count == sched.procs)
+        rest_end(load_relaxed(&p->run_started));
     store_relaxed(&sched.idle_count, load_relaxed(&sched.idle_count) - 1);
     store_relaxed(&sched.activations, load_relaxed(&sched.activations) + 1);
-    if (sched.sysmon_asleep && !sched.alarm_is_set)
-        rouse_sysmon(load_relaxed(&p->run_started));
     return p;
 }
 
@@ -214,6 +202,7 @@ bool sched_remove_p(struct m *m, struct p *p)
     store_relaxed(&p->m, NULL);
     store_relaxed(&p->status, P_OFF);
     sched.procs--;
+    rest_begin_if_all_idle();
     m->p = NULL;
     /* One of the others takes over its Gs and its place in the poller, and sysmon its timers. */
     bool leaves_work = global_work_waits() || (sched.polls && !sched.polling_count);

@@ -51,7 +51,7 @@ struct p {
 
     _Atomic uint64_t polled_at;                              /* in cycles */
     uint64_t chain_started, look_is_fresh_until, hog_ran_at; /* in cycles */
-    uint32_t chain_ticks, yields;
+    uint32_t chain_ticks, yields, yields_in_round;
     uint32_t prefetched; /* Gs in the ring, after the first */
     struct sharing {
         uint64_t since, switches; /* the start of a stretch of work that came from elsewhere */
@@ -119,9 +119,7 @@ struct sched {
     uint32_t idle_m_count;
     _Atomic uint32_t polling_count; /* sleepers in the poller */
     _Atomic uint64_t activations;   /* of idle Ps */
-    uint64_t activated_at;          /* in cycles, while sysmon is asleep */
     _Atomic bool sysmon_asleep;
-    bool alarm_is_set;
     _Atomic bool needs_m; /* an idle P has work, but no M was to be had */
 };
 extern struct sched sched;
@@ -177,6 +175,9 @@ void g_park(struct g *g, enum wait_reason reason, uintptr_t object);
 bool g_park_until(struct g *g, enum wait_reason reason, uintptr_t object, uint64_t deadline);
 /* Lets other Gs run. Returns false if there were none. */
 bool g_yield(struct g *g);
+/* For a yield by the program, which may be waiting for a G in the global queue. Once the Gs in the
+ * ring have had a turn each, they all go behind those. */
+void p_note_yield(struct p *p);
 /* Lets the G that it has just readied run, and goes on as soon as that one parks. */
 void g_yield_to_next(struct g *g);
 /* Lets the Gs in the P's ring run first, and then goes on with the same burst. */
@@ -304,6 +305,12 @@ void m_await_p(struct m *m);
 /* Gives up the M's P, if it has one, and sleeps until there may be work. */
 void m_idle(struct m *m);
 
+/* The last P has gone idle; the first is taken again. Both under sched.lock. */
+void rest_begin(uint64_t now);
+void rest_end(uint64_t now);
+/* Sysmon's, after each look: whether it need not look again until it is woken. */
+bool rest_lets_sysmon_sleep(bool has_long_found_rest);
+
 struct g *m_steal(struct m *m);
 void m_stop_spinning(struct m *m);
 void sched_share_slow(struct m *m);
@@ -316,6 +323,7 @@ static inline void sharing_discount_switch(struct m *m)
 {
     m->p->sharing.discounted++;
 }
+void sharing_skip_rest(uint64_t began, uint64_t cycles);
 bool sched_is_quiet(uint64_t now);
 /* Whether the last tries at sharing ended in a fight over a lock. */
 bool sched_has_retreated(uint64_t now);

@@ -218,6 +218,20 @@ struct g *p_find_work_for_yield(struct m *m, uint64_t now)
     return g;
 }
 
+void p_note_yield(struct p *p)
+{
+    if (likely(!load_relaxed(&sched.runnable.length)) ||
+        ++p->yields_in_round < max_u64(runq_length(&p->runq), OVERLOAD))
+        return;
+    p->yields_in_round = 0;
+    struct g_list round = {0};
+    for (struct g *g; (g = runq_get(&p->runq));)
+        g_list_push(&round, g);
+    lock_take(&sched.lock, RANK_SCHED);
+    g_list_append(&sched.runnable, &round);
+    lock_drop(&sched.lock, RANK_SCHED);
+}
+
 static void run(struct m *m, struct g *g)
 {
     for (unsigned round = 0; load_acquire(&g->cpu.on_cpu); round++)

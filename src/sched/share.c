@@ -28,6 +28,14 @@ bool sched_is_quiet(uint64_t now)
     return now < load_relaxed(&sched.quiet_until) && !options.shuffle;
 }
 
+/* Only time spent working counts, or a process that mostly rests would try at every wake-up. */
+void sharing_skip_rest(uint64_t began, uint64_t cycles)
+{
+    uint64_t until = load_relaxed(&sched.quiet_until);
+    if (until > began)
+        store_relaxed(&sched.quiet_until, time_add(until, cycles));
+}
+
 bool sched_has_retreated(uint64_t now)
 {
     return os_elapsed(load_relaxed(&sched.retreated_at), now) < 4 * MAX_QUIET;

@@ -9,11 +9,10 @@
 #define BUSY_TICK MILLISECOND
 #define CALM_TICK (4 * MILLISECOND)
 #define SLOW_TICK (8 * MILLISECOND)
-#define SELDOM_ACTIVE (4 * MILLISECOND) /* from one waking of a P to the next */
 #define POLL_OVERDUE CYCLES_IN_MICROSECONDS(2000)
 
 static RUN_STATE struct {
-    uint64_t tick, activations, looked_at;
+    uint64_t tick;
     uint32_t evictions, calm_looks;
     bool looks_again;
 } watch;
@@ -183,14 +182,7 @@ uint64_t watch_ps(struct m *self, uint64_t now)
                      ? FAST_TICK
                      : min_u64(watch.tick ? 2 * watch.tick : BUSY_TICK, longest);
     watch.looks_again = survey.hurries && !watch.looks_again;
-    lock_take(&sched.lock, RANK_SCHED);
-    bool asleep = sched.idle_count == sched.procs && !sched.needs_m &&
-                  (sched.activations - watch.activations) * SELDOM_ACTIVE <= now - watch.looked_at;
-    sched.sysmon_asleep = asleep;
-    sched.alarm_is_set = false;
-    watch.activations = sched.activations;
-    watch.looked_at = now;
-    lock_drop(&sched.lock, RANK_SCHED);
+    bool asleep = rest_lets_sysmon_sleep(watch.tick == SLOW_TICK);
     if (asleep) {
         watch.tick = BUSY_TICK;
         watch.calm_looks = 0;

@@ -81,6 +81,7 @@ long sys_sched_yield(struct g *g, const struct syscall *call)
     enum {
         YIELDS_PER_CALL = 8
     };
+    p_note_yield(g_m(g)->p);
     /* With no other G to run, what the caller waits for may need this CPU. */
     if (g_yield(g) || (!g_m(g)->is_pinned && g->idle_yields++ % YIELDS_PER_CALL))
         return 0;

@@ -1,9 +1,5 @@
-/* Relief Ps coming and going, and sysmon's alarm. */
-#include "os/files.h"
+/* Relief Ps coming and going. */
 #include "stage.h"
-
-#include <poll.h>
-#include <sys/timerfd.h>
 
 enum {
     WHOLE_SHARE = 1024,
@@ -79,22 +75,4 @@ TEST(sysmon_removes_an_idle_one)
     p_hand_off(m, m->p);
     look_with_share(WHOLE_SHARE);
     ck_assert(sched.procs == 1 && sched.idle_count == 0 && !sched.idle_ps);
-}
-
-TEST_EACH(a_p_that_wakes_sets_the_alarm_until_it_is_idle_again, 2)
-{
-    struct m *m = stage_begin(1);
-    struct pollfd alarm = {timerfd_create(CLOCK_REALTIME, 0), POLLIN, 0};
-    os_own_fds[OWN_CLOCK_CHANGES] = alarm.fd;
-    struct itimerspec left;
-    p_hand_off(m, m->p);
-    ck_assert_uint_eq(watch_ps(sched.sysmon, os_now()), NEVER);
-    struct p *p = sched_take_idle_p(NULL);
-    ck_assert(!sched.sysmon->woken);
-    if (_i) {
-        ck_assert_int_eq(poll(&alarm, 1, -1), 1);
-    } else {
-        p_hand_off(m, p);
-        ck_assert(timerfd_gettime(alarm.fd, &left) == 0 && left.it_value.tv_sec > 3600);
-    }
 }

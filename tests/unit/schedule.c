@@ -91,6 +91,25 @@ TEST(the_global_queue_is_checked_before_a_full_ring_has_gone_round)
     ck_assert_uint_lt(turns, RUNQ_SIZE);
 }
 
+TEST(gs_that_yield_take_turns_with_those_in_the_global_queue)
+{
+    enum {
+        GS = 8 * RUNQ_SIZE,
+        ROUNDS = 5
+    };
+    struct m *m = stage_begin(1);
+    uint32_t first = all_gs.count, turns[GS] = {0};
+    stage_fill(m->p, NULL, GS);
+    for (uint32_t turn = 0; turn < GS * ROUNDS; turn++) {
+        p_note_yield(m->p);
+        struct g *g = p_find_work_for_yield(m, 0);
+        turns[g->index - first]++;
+        p_enqueue(m->p, g);
+    }
+    for (size_t i = 0; i < GS; i++)
+        REQUIRE(turns[i] >= ROUNDS - 2);
+}
+
 TEST(a_p_leaves_some_of_the_global_queue_to_the_others)
 {
     struct m *m = stage_begin(4);
