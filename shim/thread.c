@@ -8,23 +8,27 @@ static pthread_attr_t first_defaults;
 static bool has_first_defaults;
 _Atomic bool defaults_may_change;
 
+static NOINLINE void probe_and_start(void)
+{
+    static bool probed;
+    int saved_errno = errno;
+    if (!probed) {
+        prehistory.shim_is_bypassed = next_is_another_library() || !cond_probe_layout() ||
+                                      !sem_probe_layout() || !barrier_probe_layout() ||
+                                      !rwlock_probe_layout();
+        has_first_defaults =
+            !defaults_may_change && pthread_getattr_default_np(&first_defaults) == 0;
+    }
+    probed = true;
+    runtime_start();
+    errno = saved_errno;
+}
+
 /* Starts the runtime if need be, and lets the stack pool answer libc's next mmap. */
 static void begin_creating(void)
 {
-    if (unlikely(!thread_slots.door)) {
-        static bool probed;
-        int saved_errno = errno;
-        if (!probed) {
-            prehistory.shim_is_bypassed = next_is_another_library() || !cond_probe_layout() ||
-                                          !sem_probe_layout() || !barrier_probe_layout() ||
-                                          !rwlock_probe_layout();
-            has_first_defaults =
-                !defaults_may_change && pthread_getattr_default_np(&first_defaults) == 0;
-        }
-        probed = true;
-        runtime_start();
-        errno = saved_errno;
-    }
+    if (unlikely(!thread_slots.door))
+        probe_and_start();
     if (thread_slots.door)
         thread_slots.door->creating_thread = true;
 }

@@ -13,7 +13,7 @@ static bool is_libc_mask(uint64_t mask)
     return mask & SIGNAL_BIT(CANCEL_SIGNAL);
 }
 
-static void give_back_shared(struct g *g, uint64_t set)
+static NOINLINE void give_back_shared(struct g *g, uint64_t set)
 {
     for (siginfo_t info; queue_take(&g->signals.pending, set, true, &info);)
         route_give_back(&info);
@@ -44,7 +44,7 @@ long signal_send(struct m *m, struct g *target, int32_t tid, const siginfo_t *in
     return error;
 }
 
-void signal_collect(struct g *g, uint64_t set)
+NOINLINE void signal_collect(struct g *g, uint64_t set)
 {
     for (siginfo_t info; route_take(set, &info);) {
         bool own = info.si_code == SI_TKILL || g->signals.aimed & SIGNAL_BIT(info.si_signo);
@@ -54,7 +54,7 @@ void signal_collect(struct g *g, uint64_t set)
     route_watch_again(set);
 }
 
-void signal_sync_aimed(struct g *g)
+NOINLINE void signal_sync_aimed(struct g *g)
 {
     const struct g_signals *signals = &g->signals;
     if (signals->aimed && g_m(g)->is_pinned)

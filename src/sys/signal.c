@@ -41,7 +41,8 @@ long sys_sigaction(struct g *g, const struct syscall *call)
     return error ? error : write_result(call->arg[2], &old, sizeof old);
 }
 
-long sys_sigprocmask(struct g *g, const struct syscall *call)
+/* libc makes this call four times for each thread. */
+FLATTEN long sys_sigprocmask(struct g *g, const struct syscall *call)
 {
     uint64_t old = load_relaxed(&g->signals.mask), set;
     int how = (int)call->arg[0];

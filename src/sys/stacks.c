@@ -18,7 +18,8 @@ enum {
 enum {
     GRANULE_BITS = 24,
     LEAF_BITS = 11,
-    ADDRESS_BITS = 47
+    ADDRESS_BITS = 47,
+    LEAVES = 1 << (ADDRESS_BITS - GRANULE_BITS - LEAF_BITS)
 };
 #define GRANULE_BYTES ((size_t)1 << GRANULE_BITS)
 #define MAX_REGION_BYTES ((size_t)2 << 30)
@@ -54,25 +55,27 @@ void stacks_disable(void)
     pool.disabled = true;
 }
 
-static _Atomic(struct region *) *region_entry(uintptr_t address, bool create)
+static ALWAYS_INLINE _Atomic(struct region *) *region_entry(uintptr_t address)
 {
-    enum {
-        LEAVES = 1 << (ADDRESS_BITS - GRANULE_BITS - LEAF_BITS)
-    };
     uintptr_t granule = address >> GRANULE_BITS, index = granule >> LEAF_BITS;
-    if (create && !pool.leaves)
-        __atomic_store_n(&pool.leaves, os_allocate(LEAVES * sizeof *pool.leaves), __ATOMIC_RELEASE);
-    if (index >= LEAVES || !__atomic_load_n(&pool.leaves, __ATOMIC_ACQUIRE))
-        return NULL;
-    if (create && !pool.leaves[index])
-        pool.leaves[index] = os_allocate(sizeof(void *) << LEAF_BITS);
-    _Atomic(struct region *) *leaf = pool.leaves[index];
+    __auto_type leaves = __atomic_load_n(&pool.leaves, __ATOMIC_ACQUIRE);
+    _Atomic(struct region *) *leaf = leaves && index < LEAVES ? leaves[index] : NULL;
     return leaf ? &leaf[granule % (1 << LEAF_BITS)] : NULL;
+}
+
+static bool add_region_entry(uintptr_t address)
+{
+    uintptr_t index = address >> (GRANULE_BITS + LEAF_BITS);
+    if (!pool.leaves)
+        __atomic_store_n(&pool.leaves, os_allocate(LEAVES * sizeof *pool.leaves), __ATOMIC_RELEASE);
+    if (pool.leaves && index < LEAVES && !pool.leaves[index])
+        pool.leaves[index] = os_allocate(sizeof(void *) << LEAF_BITS);
+    return region_entry(address);
 }
 
 struct stack_slot *stack_at(uintptr_t address)
 {
-    _Atomic(struct region *) *entry = region_entry(address, false);
+    _Atomic(struct region *) *entry = region_entry(address);
     struct region *region = entry ? *entry : NULL;
     if (!region)
         return NULL;
@@ -112,7 +115,7 @@ static NOINLINE struct region *add_region(const struct size_class *class)
     struct region *region =
         base ? os_allocate(sizeof *region + count * sizeof(struct stack_slot)) : NULL;
     for (size_t offset = 0; region && offset < bytes; offset += GRANULE_BYTES)
-        if (!region_entry((uintptr_t)base + offset, true))
+        if (!add_region_entry((uintptr_t)base + offset))
             region = NULL;
     if (!region) {
         if (base)
@@ -121,7 +124,7 @@ static NOINLINE struct region *add_region(const struct size_class *class)
     }
     *region = (struct region){base, count, 0, UINT64_MAX / class->bytes + 1};
     for (size_t offset = 0; offset < bytes; offset += GRANULE_BYTES)
-        *region_entry((uintptr_t)base + offset, false) = region;
+        *region_entry((uintptr_t)base + offset) = region;
     return region;
 }
 
