@@ -2,9 +2,11 @@
 #include "team.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,12 +16,19 @@
 static int file;
 static long block_count;
 
-static void open_scratch_file(void)
+char *scratch_path(void)
 {
     const char *folder = getenv("TMPDIR");
     char *path;
-    MUST(asprintf(&path, "%s/workload-XXXXXX", folder && *folder ? folder : P_tmpdir));
-    file = (int)MUST(mkstemp(path));
+    MUST(asprintf(&path, "%s/workload-%d-%" PRId64, folder && *folder ? folder : P_tmpdir, getpid(),
+                  now()));
+    return path;
+}
+
+static void open_scratch_file(void)
+{
+    char *path = scratch_path();
+    file = (int)MUST(open(path, O_RDWR | O_CREAT | O_EXCL, 0600));
     MUST(unlink(path));
     free(path);
 }
@@ -137,11 +146,35 @@ static void run_fstat(int threads, long size)
     print_figure("time", team_run(threads, size, stat_file).time, "ns per call");
 }
 
+static uint64_t guarded_state;
+
+static void lock_file(struct worker *self)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    int own = (int)MUST(open(path, O_RDONLY)); // a lock belongs to an open file
+    for (; team_running(); count_operation(self)) {
+        MUST(flock(own, LOCK_EX));
+        guarded_state = churn(guarded_state, self->size);
+        MUST(flock(own, LOCK_UN));
+    }
+    MUST(close(own));
+}
+
+static void run_flock(int threads, long size)
+{
+    open_scratch_file();
+    struct team_result result = team_run(threads, size, lock_file);
+    CHECK(guarded_state == churn_result(0, result.operations * size));
+    print_figure("time", result.time, "ns per lock");
+}
+
 const struct workload file_workloads[] = {
     {"file-read", run_file_read, 0, 16, 3000, "cached reads of SIZE bytes; 0 threads makes none"},
     {"disk-read", run_disk_read, 1, 16, 0, "reads of a page that is not cached"},
     {"disk-fault", run_disk_fault, 1, 16, 0, "faults on a mapped page that is not cached"},
     {"fsync", run_fsync, 1, 16, 4096, "each thread writes SIZE bytes of one file and syncs it"},
     {"fstat", run_fstat, 0, 16, 0, "a cheap system call on a descriptor"},
+    {"flock", run_flock, 1, 16, 500, "a lock on one file, around SIZE steps"},
     {0},
 };

@@ -1,13 +1,11 @@
-// Starting threads and processes, and doing nothing.
+// Starting threads, and doing nothing.
 #include "team.h"
 
 #include <glob.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define IDLE_SETTLING (300 * MILLISECOND)
@@ -53,29 +51,6 @@ static void run_first_thread(int threads, long size)
     create_and_join(handles, threads);
     print_figure("time", (double)(now() - start), "ns in all");
     free(handles);
-}
-
-static void wait_for_success(pid_t child)
-{
-    int status;
-    MUST(waitpid(child, &status, 0));
-    CHECK(status == 0);
-}
-
-static void spawn_repeatedly(struct worker *self)
-{
-    char *arguments[] = {"/bin/true", NULL};
-    for (; team_running(); count_operation(self)) {
-        pid_t child;
-        MUST_PTHREAD(posix_spawn(&child, arguments[0], NULL, NULL, arguments, environ));
-        wait_for_success(child);
-        team_check_clock();
-    }
-}
-
-static void run_spawn(int threads, long size)
-{
-    print_figure("time", team_run(threads, size, spawn_repeatedly).time, "ns per process");
 }
 
 // How often the kernel threads of a process have gone back to sleep.
@@ -139,7 +114,6 @@ static void run_idle(int threads, long milliseconds)
 const struct workload lifecycle_workloads[] = {
     {"create", run_create, 1, 100, 0, "create and join, in batches of THREADS"},
     {"first-thread", run_first_thread, 1, 1, 0, "create and join the process's first threads"},
-    {"spawn", run_spawn, 0, 0, 0, "start a program that makes no thread, and wait for it"},
     {"idle", run_idle, 1, 16, 1000, "wake-ups while all threads are blocked for SIZE ms"},
     {0},
 };

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 #include <time.h>
 
 #ifdef __cplusplus
@@ -24,8 +25,8 @@ struct workload {
 // One table per family, each ending in an entry without a name.
 extern const struct workload barrier_workloads[], compute_workloads[], cxx_workloads[],
     descriptor_workloads[], file_workloads[], libc_workloads[], lifecycle_workloads[],
-    lock_workloads[], openmp_workloads[], queue_workloads[], ring_workloads[], scale_workloads[],
-    socket_workloads[], timer_workloads[];
+    lock_workloads[], openmp_workloads[], process_workloads[], queue_workloads[], ring_workloads[],
+    scale_workloads[], signal_workloads[], socket_workloads[], timer_workloads[];
 
 #define MICROSECOND INT64_C(1000)
 #define MILLISECOND (1000 * MICROSECOND)
@@ -46,6 +47,9 @@ void *allocate(size_t count, size_t size);
 void print_figure(const char *key, double value, const char *unit);
 // The number after "NAME:" in a status file of /proc.
 long status_field(const char *path, const char *name);
+// A name in TMPDIR that no other process uses. The caller frees it.
+char *scratch_path(void);
+void wait_for_success(pid_t child);
 
 int64_t now(void);
 int64_t process_cpu_time(void);
