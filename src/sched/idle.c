@@ -300,8 +300,10 @@ static void sleep_for(struct m *m, struct p *p, bool polls)
         m_await_p(m);
         if (neighbour && !events && load_relaxed(&neighbour->timers.earliest) != NEVER)
             p_run_timers(m, neighbour, os_now());
-        if (events)
+        if (events) {
+            linger_note_sleep(slept_at, cpu_cycles());
             sharing_begin_if_rival(m, slept_at);
+        }
     }
     netpoll_deliver(m, events, 0);
 }

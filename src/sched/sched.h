@@ -311,6 +311,11 @@ void rest_end(uint64_t now);
 /* Sysmon's, after each look: whether it need not look again until it is woken. */
 bool rest_lets_sysmon_sleep(bool has_long_found_rest);
 
+/* For a sleep that the poller has ended; in cycles. */
+void linger_note_sleep(uint64_t began, uint64_t now);
+/* Polls for a while, if that has paid. Returns a G to run, or NULL. */
+struct g *m_linger(struct m *m);
+
 struct g *m_steal(struct m *m);
 void m_stop_spinning(struct m *m);
 void sched_share_slow(struct m *m);

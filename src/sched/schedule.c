@@ -304,6 +304,8 @@ void schedule(struct m *m)
         if (!g && m->p && (!looked || !runq_is_empty(&m->p->runq)))
             g = p_find_work(m, cpu_cycles());
         if (!g && m->p)
+            g = m_linger(m);
+        if (!g && m->p)
             g = m_steal(m);
         looked = g; /* a G comes back here only after looking for a successor */
         if (g) {
