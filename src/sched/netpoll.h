@@ -38,6 +38,8 @@ struct ring_facts {
 struct fd_facts {
     uint8_t kind;
     bool refuses_nowait[2]; /* by direction */
+    bool is_pipe;
+    bool polls_truly; /* a pipe whose reads wait just when poll says that it is not ready */
     bool knows_mode, nonblocking, has_listened;
     bool knows_timeout[2];
     uint8_t reads_to_defer; /* a read has had to wait; see sys/io.c */

@@ -1,17 +1,11 @@
 /* Accepting a connection: the G parks until one waits. */
 #include "sys/fd.h"
 
-#include <poll.h>
 #include <sys/socket.h>
 
-/* accept has no flag against blocking. If another process takes the connection first, it blocks,
- * and the P is retaken. */
-static long try_accept(struct g *g, int fd, void *context)
+static long try_accept(struct g *g, int fd, void *call)
 {
-    struct syscall call = *(const struct syscall *)context;
-    struct pollfd entry = {fd, POLLIN, 0};
-    call.arg[0] = fd;
-    return os_call(SYS_poll, &entry, 1, 0) > 0 ? g_call(g, &call) : -EAGAIN;
+    return fd_call_if_ready(g, fd, call);
 }
 
 /* One that has stopped listening polls as hung up, so the answer keeps. */
@@ -30,16 +24,22 @@ static long accept_by_parking(struct g *g, const struct syscall *call, struct fd
     struct fd_mode mode = fd_mode(fd, record, READING);
     if (mode.nonblocking)
         return g_call(g, call);
-    struct fd_waiter waiter = {.g = g, .fd = fd};
-    struct fd_wait wait = {.waiter = &waiter,
-                           .events = EPOLLIN,
-                           .edges = record->edges,
-                           .deadline = deadline_after(mode.timeout)};
-    long result = try_accept(g, fd, (void *)call);
-    if (result == -EAGAIN)
-        result = has_listened(fd, record) ? fd_wait_and_retry(g, &wait, try_accept, (void *)call)
-                                          : CANNOT_PARK;
-    return result == -ERESTARTSYS && mode.timeout != NEVER ? -ERESTARTNOHAND : result;
+    uint32_t edges = record->edges;
+    long result = fd_call_if_ready(g, fd, call);
+    if (result != -EAGAIN)
+        return result;
+    return has_listened(fd, record)
+               ? fd_wait_to_read(g, fd, edges, mode.timeout, try_accept, (void *)call)
+               : CANNOT_PARK;
+}
+
+/* Setting either timeout makes both unknown, and nothing asks a listener for that of writes. */
+static bool never_had_timeouts(const struct fd_record *listener)
+{
+    const struct fd_facts *facts = &listener->facts;
+    return fd_is_private(listener) && facts->knows_timeout[READING] &&
+           facts->knows_timeout[WRITING] && facts->timeout[READING] == NEVER &&
+           facts->timeout[WRITING] == NEVER;
 }
 
 long sys_accept(struct g *g, const struct syscall *call)
@@ -56,7 +56,8 @@ long sys_accept(struct g *g, const struct syscall *call)
     struct fd_facts facts =
         fd_new_facts(record && record->facts.kind == FD_OTHER ? FD_OTHER : FD_SOCKET,
                      call->number == SYS_accept4 && call->arg[3] & SOCK_NONBLOCK);
-    facts.knows_timeout[READING] = facts.knows_timeout[WRITING] = false;
+    facts.knows_timeout[READING] = facts.knows_timeout[WRITING] =
+        record && never_had_timeouts(record);
     fd_note_facts(g, result, facts);
     return result;
 }

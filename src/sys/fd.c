@@ -83,6 +83,7 @@ NOINLINE enum fd_kind fd_learn_kind(int fd, struct fd_record *record)
         fd_note_sharing();
     if (begin_update(record, generation)) {
         record->facts.kind = kind;
+        record->facts.is_pipe = S_ISFIFO(status.stx_mode);
         record->facts.lines[READING] = lines[READING];
         record->facts.lines[WRITING] = lines[WRITING];
         lock_drop(&record->lock, RANK_FD);
@@ -134,6 +135,20 @@ void fd_note_facts(const struct g *g, long fd, struct fd_facts facts)
         record->registered = 0;
         lock_drop(&record->lock, RANK_FD);
     }
+}
+
+long fd_read_and_learn(struct g *g, const struct syscall *call, struct fd_record *record)
+{
+    int fd = (int)call->arg[0];
+    uint32_t generation = record->generation;
+    if (fd_polls_ready(fd))
+        return g_call(g, call);
+    long result = g_blocking_call(g, call);
+    if (result > 0 && begin_update(record, generation)) {
+        record->facts.polls_truly = true;
+        lock_drop(&record->lock, RANK_FD);
+    }
+    return result;
 }
 
 struct fd_facts fd_new_facts(enum fd_kind kind, bool nonblocking)
@@ -279,6 +294,9 @@ long sys_fcntl(struct g *g, const struct syscall *call)
     case F_DUPFD:
     case F_DUPFD_CLOEXEC:
         return sys_dup(g, call);
+    case F_SETLKW:
+    case F_OFD_SETLKW:
+        return sys_lock_range(g, call);
     case F_SETOWN_EX:
         return set_owning_thread(g, call);
     case F_GETOWN_EX:

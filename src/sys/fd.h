@@ -51,6 +51,9 @@ static inline enum fd_kind fd_kind(int fd, struct fd_record *record)
 struct fd_mode fd_mode(int fd, struct fd_record *record, enum direction direction);
 /* For a descriptor that the G has just made. Takes an error in its place, too. */
 void fd_note_facts(const struct g *g, long fd, struct fd_facts facts);
+/* A read that cannot park yet. Until a named pipe has had a writer, poll says that it is not ready
+ * though a read ends at once; one that has to wait for its data shows that this is over. */
+long fd_read_and_learn(struct g *g, const struct syscall *call, struct fd_record *record);
 struct fd_facts fd_new_facts(enum fd_kind kind, bool nonblocking);
 /* Before a call other than a write that changes what the other end would read. */
 void fd_note_bypass(const struct g *g, int fd);
@@ -68,6 +71,12 @@ void uring_note_mapping(const struct syscall *mmap_call, void *address);
 static inline bool fd_may_park(const struct g *g)
 {
     return !sys_needs_original_calls(g) && netpoll_parks();
+}
+
+/* NULL if the G must make its calls on the descriptor as they are. */
+static inline struct fd_record *fd_record_to_park(const struct g *g, int fd)
+{
+    return fd_may_park(g) && !sys_is_filtered(g) ? fd_record_for(g, fd) : NULL;
 }
 
 /* For a waiter that has woken. The program's call would not find a file that has moved. */
@@ -113,3 +122,20 @@ static inline bool fd_defer(struct g *g, uint8_t *calls_to_defer)
 /* Parks and retries until the attempt gives a result. Returns that, -EAGAIN at the deadline,
  * -ERESTARTSYS, or CANNOT_PARK if the call has to be handed off. */
 long fd_wait_and_retry(struct g *g, const struct fd_wait *wait, fd_attempt *attempt, void *context);
+/* The same, for a call that waits as a read does and that found nothing at `edges`. */
+long fd_wait_to_read(struct g *g, int fd, uint32_t edges, uint64_t timeout, fd_attempt *attempt,
+                     void *context);
+
+static inline bool fd_polls_ready(int fd)
+{
+    return os_call(SYS_poll, &((struct pollfd){fd, POLLIN, 0}), 1, 0) != 0;
+}
+
+/* For a call that has no form which cannot block. If somebody else takes the data between the poll
+ * and the call, that does block, and the P is retaken. */
+static inline long fd_call_if_ready(struct g *g, int fd, const struct syscall *call)
+{
+    struct syscall moved = *call;
+    moved.arg[0] = fd;
+    return fd_polls_ready(fd) ? g_call(g, &moved) : -EAGAIN;
+}

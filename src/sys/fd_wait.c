@@ -41,3 +41,13 @@ long fd_wait_and_retry(struct g *g, const struct fd_wait *wait, fd_attempt *atte
         fd_leave(waiter);
     return result == -EAGAIN && end == WAIT_INTERRUPTED ? -ERESTARTSYS : result;
 }
+
+long fd_wait_to_read(struct g *g, int fd, uint32_t edges, uint64_t timeout, fd_attempt *attempt,
+                     void *context)
+{
+    struct fd_waiter waiter = {.g = g, .fd = fd};
+    struct fd_wait wait = {
+        .waiter = &waiter, .events = EPOLLIN, .edges = edges, .deadline = deadline_after(timeout)};
+    long result = fd_wait_and_retry(g, &wait, attempt, context);
+    return result == -ERESTARTSYS && timeout != NEVER ? -ERESTARTNOHAND : result;
+}

@@ -14,6 +14,9 @@ static NOINLINE long hand_off(struct g *g, const struct syscall *call, enum fd_k
         return g->frame ? sys_terminal_call(g, call) : -ERESTARTNOINTR;
     if (direction == WRITING)
         return sys_may_signal(g, call);
+    struct fd_record *record = kind == FD_NOWAIT ? fd_record_to_park(g, (int)call->arg[0]) : NULL;
+    if (record && record->facts.is_pipe)
+        return fd_read_and_learn(g, call, record);
     return kind == FD_SOCKET || kind == FD_NOWAIT ? g_blocking_call(g, call) : g_call(g, call);
 }
 
@@ -182,10 +185,14 @@ static ALWAYS_INLINE bool can_park(const struct g *g, struct transfer *transfer,
                                    const struct fd_record *record, enum fd_kind kind)
 {
     transfer->on_socket = kind == FD_SOCKET;
-    if ((kind != FD_SOCKET &&
-         (kind != FD_NOWAIT || record->facts.refuses_nowait[transfer->direction])) ||
-        !transfer_describe(transfer))
+    if ((kind != FD_SOCKET && kind != FD_NOWAIT) || !transfer_describe(transfer))
         return false;
+    if (kind == FD_NOWAIT && unlikely(record->facts.refuses_nowait[transfer->direction])) {
+        transfer->polls_first = transfer->direction == READING && record->facts.polls_truly &&
+                                transfer->total < MAX_TRANSFER && !sys_is_filtered(g);
+        if (!transfer->polls_first)
+            return false;
+    }
     transfer->whole = transfer->direction == WRITING || transfer->flags & MSG_WAITALL;
     return (!sys_needs_original_calls(g) || transfer->done) &&
            !(transfer->flags & (MSG_FASTOPEN | MSG_ZEROCOPY)) &&

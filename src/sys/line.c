@@ -1,7 +1,6 @@
 #include "sys/line.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -48,6 +47,8 @@ long sys_pipe(struct g *g, const struct syscall *call)
     for (size_t end = 0; end < COUNT_OF(fds); end++) {
         struct fd_facts facts = fd_new_facts(is_socket ? FD_SOCKET : FD_NOWAIT,
                                              call->number != SYS_pipe && call->arg[1] & O_NONBLOCK);
+        facts.is_pipe = !is_socket;
+        facts.polls_truly = !is_socket && end == 0;
         facts.lines[READING] = lines[end][READING];
         facts.lines[WRITING] = lines[end][WRITING];
         fd_note_facts(g, fds[end], facts);
@@ -134,8 +135,7 @@ static bool is_empty(struct fd_record *record, const struct offer *offer)
     if (likely(is_same_file && offer->found_empty && record->facts.empty_after == begun + 1 &&
                fd_writes_are_seen(record) && fd_writes_are_seen(offer->record)))
         return true;
-    struct pollfd entry = {offer->fd, POLLIN, 0};
-    if (!is_same_file || os_call(SYS_poll, &entry, 1, 0) != 0 ||
+    if (!is_same_file || fd_polls_ready(offer->fd) ||
         offer->record->generation != offer->generation)
         return false;
     if (ended == begun)

@@ -21,13 +21,6 @@ FLATTEN long sys_may_signal(struct g *g, const struct syscall *call)
     return g_call_around(g, call, false, call_and_claim_signal);
 }
 
-long sys_splices(struct g *g, const struct syscall *call)
-{
-    int target = call->number == SYS_splice ? 2 : call->number == SYS_tee;
-    fd_note_bypass(g, (int)call->arg[target]);
-    return sys_may_signal(g, call);
-}
-
 /* The kernel stops a background job only if its thread has these signals unblocked. */
 static long call_as_job(struct g *g, const struct syscall *call, call_maker *make)
 {

@@ -22,7 +22,8 @@ syscall_handler sys_blocks;
 syscall_handler sys_pins;       /* changes state that new threads inherit */
 syscall_handler sys_pins_alone; /* changes state that they do not */
 
-syscall_handler sys_read, sys_write, sys_accept, sys_terminal_call;
+syscall_handler sys_read, sys_write, sys_accept, sys_recvmmsg, sys_splice, sys_terminal_call;
+syscall_handler sys_flock, sys_lock_range;
 syscall_handler sys_poll, sys_select, sys_epoll_wait;
 syscall_handler sys_close, sys_close_range, sys_dup, sys_dup_onto, sys_fcntl, sys_ioctl,
     sys_setsockopt, sys_socket, sys_pipe, sys_shutdown, sys_io_submit, sys_pidfd_getfd,

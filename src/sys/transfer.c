@@ -29,6 +29,8 @@ static long move_vector(const struct transfer *transfer, int fd, const struct io
 
 static long read_pipe_or_event(struct g *g, const struct transfer *transfer, int fd)
 {
+    if (unlikely(transfer->polls_first))
+        return fd_call_if_ready(g, fd, transfer->call);
     struct presentation shown = signal_present(g);
     long result = move_vector(transfer, fd, transfer->vector, transfer->count);
     signal_withdraw(g, &shown);

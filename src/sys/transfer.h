@@ -9,6 +9,7 @@ struct transfer {
     const struct syscall *call;
     enum direction direction;
     bool on_socket;
+    bool polls_first;           /* the pipe refuses RWF_NOWAIT */
     bool whole;                 /* a part is not enough */
     bool is_untried;            /* an earlier read has shown that this one would find nothing */
     bool was_served;            /* by a writer on its line */

@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
 
 enum {
@@ -97,9 +96,7 @@ CASE(whole_writes_to_a_pipe)
 
 CASE(whole_writes_to_a_fifo)
 {
-    OK(mkfifo("fifo", 0600));
-    int reader = OK(open("fifo", O_RDWR));
-    test_whole_writes((Channel){reader, OK(open("fifo", O_WRONLY))});
+    test_whole_writes(open_fifo());
 }
 
 static void receive_all(void)

@@ -106,6 +106,12 @@ static void locked_file(void)
     OK(flock(channel.writer, LOCK_EX));
 }
 
+static void locked_range(void)
+{
+    locked_file();
+    OK(fcntl(channel.writer, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}));
+}
+
 static void wait_for_eof(void)
 {
     OK(close(channel.writer));
@@ -132,6 +138,14 @@ static void waiting_thread(void)
 {
     empty_pipe();
     other = start_blocked(wait_for_byte);
+}
+
+static void used_fifo(void)
+{
+    channel = open_fifo();
+    pthread_t reader = start_blocked(wait_for_byte);
+    put_byte(channel.writer, 'x');
+    join(reader);
 }
 
 static void fresh_locks(void)
@@ -187,6 +201,11 @@ static void open_fifo_writer(void)
 static void unlock_file(void)
 {
     OK(flock(channel.writer, LOCK_UN));
+}
+
+static void unlock_range(void)
+{
+    OK(fcntl(channel.writer, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK}));
 }
 
 static void post(void)
@@ -252,6 +271,12 @@ static long wait_for_announcement(const struct timespec *limit)
     return 0;
 }
 
+/* Each has a pipe of its own, which the kernel keeps locked during the wait. */
+static long splice_a_byte(void)
+{
+    return splice(channel.reader, NULL, open_pipe().writer, NULL, 1, 0);
+}
+
 static fd_set *reader_in(fd_set *set)
 {
     FD_ZERO(set);
@@ -278,8 +303,11 @@ static fd_set *reader_in(fd_set *set)
     ROW(recv, empty_socket, send_byte, IO, recv(channel.reader, &byte, 1, 0)) \
     ROW(recvfrom, empty_tcp, send_byte, IO, recvfrom(channel.reader, &byte, 1, 0, NULL, NULL)) \
     ROW(recvmsg, empty_socket, send_byte, IO, recvmsg(channel.reader, &message, 0)) \
-    ROW(recvmmsg, empty_socket, send_byte, IO & ~PARKS, \
+    ROW(recvmmsg, empty_socket, send_byte, IO, \
         recvmmsg(channel.reader, &(struct mmsghdr){.msg_hdr = message}, 1, 0, NULL)) \
+    ROW(read_fifo, used_fifo, send_byte, IO & ~PARKS, read(channel.reader, &byte, 1)) \
+    ROW(splice_pipe, empty_pipe, send_byte, IO, splice_a_byte()) \
+    ROW(splice_tcp, empty_tcp, send_byte, IO, splice_a_byte()) \
     ROW(fgetc, empty_stream, send_byte, IO | LOCKS, fgetc(stream)) \
     ROW(write_pipe, full_pipe, make_room, IO, write(channel.writer, &byte, 1)) \
     ROW(write_socket, full_socket, make_room, IO, write(channel.writer, &byte, 1)) \
@@ -313,6 +341,8 @@ static fd_set *reader_in(fd_set *set)
     ROW(open_fifo, lonely_fifo, open_fifo_writer, IO & ~PARKS, open("fifo", O_RDONLY)) \
     ROW(waitpid, waiting_child, send_byte, IO & ~PARKS, waitpid(child, NULL, 0)) \
     ROW(flock, locked_file, unlock_file, EINTRS | RESTARTS, flock(channel.reader, LOCK_EX)) \
+    ROW(lock_range, locked_range, unlock_range, IO & ~PARKS, \
+        fcntl(channel.reader, F_OFD_SETLKW, &(struct flock){.l_type = F_WRLCK})) \
     ROW(sem_wait, empty_semaphore, post, IO, sem_wait(&semaphore)) \
     ROW(sem_timedwait, empty_semaphore, post, SLEEP, sem_timedwait(&semaphore, &never)) \
     ROW(cond_wait, fresh_locks, announce, CANCELS | PARKS, wait_for_announcement(NULL)) \

@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/param.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 enum {
     CHUNK = 4096
@@ -14,6 +15,16 @@ Channel open_pipe(void)
     int ends[2];
     OK(pipe(ends));
     return (Channel){ends[0], ends[1]};
+}
+
+Channel open_fifo(void)
+{
+    OK(mkfifo("channel", 0600));
+    Channel fifo = {.reader = OK(open("channel", O_RDONLY | O_NONBLOCK))};
+    fifo.writer = OK(open("channel", O_WRONLY));
+    OK(fcntl(fifo.reader, F_SETFL, 0));
+    OK(unlink("channel"));
+    return fifo;
 }
 
 Channel open_socket_pair(int type)
