@@ -105,3 +105,36 @@ FUNCTION(cpu_door_call)
 	jmp cpu_door
 1:	ret
 END(cpu_door_call)
+
+/* In LEB128, from the start of a ucontext_t to one of its registers. */
+#define CONTEXT_OFFSET(index) ((40 + 8 * index) & 0x7f) | 0x80, (40 + 8 * index) >> 7
+
+/* DW_CFA_expression: the register lies at rsp plus that offset. */
+.macro saved_in_context register, index
+	.cfi_escape 0x10, \register, 3, 0x77, CONTEXT_OFFSET(\index)
+.endm
+
+/* Where a signal handler returns to in place of libc's restorer, which cannot be patched: unwinders
+ * know it by its bytes. They know this one by its table, which begins a byte early as they look
+ * just before a return address. */
+	.p2align 4
+	.cfi_startproc simple
+	.cfi_signal_frame
+	.cfi_escape 0x0f, 4, 0x77, CONTEXT_OFFSET(15), 0x06	/* the CFA is the saved rsp */
+	saved_in_context 8, 0; saved_in_context 9, 1; saved_in_context 10, 2; saved_in_context 11, 3
+	saved_in_context 12, 4; saved_in_context 13, 5; saved_in_context 14, 6; saved_in_context 15, 7
+	saved_in_context 5, 8; saved_in_context 4, 9; saved_in_context 6, 10; saved_in_context 3, 11
+	saved_in_context 1, 12; saved_in_context 0, 13; saved_in_context 2, 14; saved_in_context 7, 15
+	saved_in_context 16, 16
+	nop
+	.type cpu_restorer, @function
+LABEL(cpu_restorer)
+	mov $15, %eax			/* rt_sigreturn */
+	mov cpu_restorer_route + ROUTE_TLS_OFFSET(%rip), %rcx
+	mov cpu_restorer_route + ROUTE_AFTER_SITE(%rip), %r11
+	mov %fs:(%rcx), %rcx
+	test %rcx, %rcx
+	jnz cpu_door
+	sub $2, %r11			/* the thread is no G now, so libc makes the call */
+	jmp *%r11
+END(cpu_restorer)

@@ -33,6 +33,8 @@ struct signal_frame {
     siginfo_t info;
 };
 
+KEEP struct restorer_route cpu_restorer_route;
+
 extern const char cpu_thread_begin[];
 extern const struct code_pair __start_blocking_calls[], __stop_blocking_calls[];
 

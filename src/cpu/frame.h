@@ -113,6 +113,26 @@ void cpu_divert(struct cpu_thread *thread, ucontext_t *context);
 /* From the handler of a trapped system call: runs door_syscall, skipping the cost of sigreturn. */
 _Noreturn void cpu_divert_syscall(struct cpu_thread *thread, ucontext_t *context);
 
+/* Ends a handler by the door, as a stub for the call in libc's restorer would. */
+extern const char cpu_restorer[];
+extern struct restorer_route {
+    intptr_t tls_offset;
+    _Atomic uintptr_t after_site; /* 0 until cpu_restorer may be used */
+} cpu_restorer_route;
+_Static_assert(offsetof(struct restorer_route, tls_offset) == ROUTE_TLS_OFFSET, "layout.h");
+_Static_assert(offsetof(struct restorer_route, after_site) == ROUTE_AFTER_SITE, "layout.h");
+
+/* Returns cpu_restorer if that stands for this one. */
+static inline void *cpu_quickest_restorer(void *restorer)
+{
+    enum {
+        RESTORER_BYTES = 9
+    };
+    return (uintptr_t)restorer + RESTORER_BYTES == load_acquire(&cpu_restorer_route.after_site)
+               ? (void *)cpu_restorer
+               : restorer;
+}
+
 /* What a signal frame holds besides registers. */
 struct cpu_handler_call {
     void *handler, *restorer;

@@ -30,7 +30,7 @@ static struct {
     struct lock lock;
     _Atomic bool enabled;
     int32_t tls_offset;
-    _Atomic bool has_seen_final_site; /* libc has one for all handlers */
+    _Atomic uint32_t final_traps; /* libc has one site for all handlers */
     struct area {
         struct stub *next, *end;
     } areas[MAX_AREAS];
@@ -42,7 +42,7 @@ static struct {
 
 void patch_init(int32_t tls_offset)
 {
-    patcher.tls_offset = tls_offset;
+    cpu_restorer_route.tls_offset = patcher.tls_offset = tls_offset;
     patcher.enabled = options.patch && _dl_find_object && os_barrier_init();
 }
 
@@ -243,11 +243,13 @@ static bool is_in_libc(uintptr_t address)
 void patch_note_final_trap(uintptr_t site)
 {
     uintptr_t after = site + SYSCALL_INSTRUCTION_BYTES;
-    if (!load_relaxed(&patcher.enabled) || load_relaxed(&patcher.has_seen_final_site) ||
+    if (!load_relaxed(&patcher.enabled) || patcher.final_traps >= TRAPS_BEFORE_PATCHING ||
         !is_in_libc(site) || !lock_try(&patcher.lock, RANK_PATCH))
         return;
-    store_relaxed(&patcher.has_seen_final_site, true);
-    if (site_is_followed_by_padding(site) && set_writable(after, after + 2, true)) {
+    if (++patcher.final_traps == TRAPS_BEFORE_PATCHING)
+        store_release(&cpu_restorer_route.after_site, after);
+    if (patcher.final_traps == 1 && site_is_followed_by_padding(site) &&
+        set_writable(after, after + 2, true)) {
         site_loop_back(site);
         set_writable(after, after + 2, false);
     }

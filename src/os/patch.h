@@ -10,8 +10,8 @@ void patch_disable(void);
 /* Counts a trap, and patches the site if it is hot. Returns true if it did. This calls libraries,
  * so the program's vector registers must have been saved, as they are in a signal handler. */
 bool patch_note_trap(uintptr_t site);
-/* For the call that ends a signal handler, which unwinders know by its bytes and so always traps.
- * Has it trap again if a tracer discards the signal. */
+/* For the call that ends a signal handler, which unwinders know by its bytes. Has it trap again if
+ * a tracer discards the signal, and once it is hot has handlers return to cpu_restorer instead. */
 void patch_note_final_trap(uintptr_t site);
 /* The address in the program's code that pc stands for; pc itself if it is not in a stub. */
 uintptr_t patch_original_pc(uintptr_t pc);

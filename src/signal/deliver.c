@@ -82,7 +82,9 @@ static void call_handler(struct g *g, const struct action *action, const siginfo
 
     struct cpu_handler_call call = {
         .handler = action->handler,
-        .restorer = action->restorer,
+        .restorer = g->has_libc_tls && cpu_tls() == g->cpu.tls
+                        ? cpu_quickest_restorer(action->restorer)
+                        : action->restorer,
         .info = info,
         .saved_mask = signals->has_saved_mask ? signals->saved_mask : signals->mask,
         .saved_altstack = describe_altstack(g),

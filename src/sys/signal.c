@@ -181,8 +181,9 @@ long sys_kill_thread(struct g *g, const struct syscall *call)
     if (tid <= 0 || info.si_signo < 0 || info.si_signo > SIGNAL_LIMIT)
         return -EINVAL;
     struct g *target = g_find(tid);
-    FOR_EACH_M (m) /* its M's tid stands in a G's descriptor while it uses a shared lock */
-        if (!target && m->tid == tid && !(target = m->pinned_g))
+    /* Its M's tid stands in a G's descriptor while it uses a shared lock. */
+    for (struct m *m = load_acquire(&all_ms); m && !target; m = m->next_in_all)
+        if (m->tid == tid && !(target = m->pinned_g))
             return -ESRCH;
     if (!target)
         return call->number == SYS_tkill && tid != os_pid ? os_forward(call) : -ESRCH;

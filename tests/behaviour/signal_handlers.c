@@ -1,6 +1,7 @@
 /* What a handler sees and may do: flags, stacks, faults and the interrupted context. */
 #include "harness/harness.h"
 
+#include <execinfo.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <setjmp.h>
@@ -400,4 +401,53 @@ COLD_CASE(return_survives_a_tracer_that_discards_its_trap)
     }
     CHECK_EQ(status, 0);
     CHECK_EQ(traps, preloaded_procs() ? HANDLER_RETURNS + discards * (HANDLER_RETURNS - 1) : 0);
+}
+
+/* ---- After many signals, when handlers return by another way ---- */
+
+enum {
+    MANY_SIGNALS = 100,
+    MOST_FRAMES = 32
+};
+
+static void *frames[MOST_FRAMES];
+static int frame_count;
+
+static void trace_back(UNUSED int signal, UNUSED siginfo_t *info, void *context)
+{
+    frame_count = backtrace(frames, MOST_FRAMES);
+    CHECK_EQ(frames[2], ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP]);
+}
+
+CASE(every_backtrace_from_a_handler_is_alike)
+{
+    CHECK_EQ(backtrace(frames, 1), 1); /* loads the unwinder, which a handler must not do */
+    handle(SIGUSR1, trace_back, 0);
+    ZERO(raise(SIGUSR1));
+    int first_count = frame_count;
+    void *outermost = frames[frame_count - 1];
+    for (int i = 0; i < MANY_SIGNALS; i++) {
+        ZERO(raise(SIGUSR1));
+        CHECK_EQ(frame_count, first_count);
+        CHECK(frames[frame_count - 1] == outermost);
+    }
+}
+
+static volatile pid_t forked = -1;
+
+static void fork_at_last(UNUSED int signal, UNUSED siginfo_t *info, UNUSED void *context)
+{
+    if (++handled == MANY_SIGNALS)
+        forked = OK(fork());
+}
+
+CASE(a_forked_child_returns_from_the_handler)
+{
+    handle(SIGUSR1, fork_at_last, 0);
+    while (forked == -1)
+        ZERO(raise(SIGUSR1));
+    CHECK(!is_blocked(SIGUSR1));
+    if (forked == 0)
+        _exit(EXIT_SUCCESS);
+    join_child(forked);
 }

@@ -72,8 +72,7 @@ static void handle_faults(void)
     handle(SIGILL, skip_instruction, 0);
 }
 
-/* libc's return from a handler is never patched. */
-STEPPING_CASE(handler_and_return, PROBE(probe_fault), .set_up = handle_faults, .traps = true)
+STEPPING_CASE(handler_and_return, PROBE(probe_fault), .set_up = handle_faults)
 
 /* ---- Library functions ---- */
 

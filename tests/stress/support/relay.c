@@ -16,8 +16,8 @@ static int thread_count;
 static sem_t gate;
 static volatile long passed;
 
-/* Calls on a named FIFO are handed off, so each needs a kernel thread. */
-static Channel open_fifo(void)
+/* The first wait on a named FIFO is handed off, so it needs a kernel thread. */
+static Channel open_two_way_fifo(void)
 {
     OK(mkfifo("fifo", 0600));
     int fd = OK(open("fifo", O_RDWR));
@@ -31,7 +31,7 @@ void open_links(void)
         links[i] = i % 4 == 0   ? open_pipe()
                    : i % 4 == 1 ? open_socket_pair(SOCK_STREAM)
                    : i % 4 == 2 ? open_tcp_pair()
-                                : open_fifo();
+                                : open_two_way_fifo();
     count_signal(SIGUSR1, 0);
 }
 
