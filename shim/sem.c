@@ -47,7 +47,7 @@ static ALWAYS_INLINE bool wait_until(sem_t *sem, clockid_t clock, const struct t
     if (take(semaphore, 0))
         return true;
     struct deadline deadline = deadline_at(clock, time);
-    cancel_point_enter(g);
+    cancel_point_enter(g, STACK_FOR_WAIT);
     solo_fetch_add(&semaphore->state, ONE_WAITER);
     do {
         *result = futex_wait(g, (struct futex_wait){(uint32_t *)sem, 0}, ANY_BITSET, WAIT_SEMAPHORE,

@@ -74,15 +74,20 @@ bool rwlock_probe_layout(void);
 
 /* How much of the program's stack the runtime may use. */
 enum {
-    STACK_FOR_WAIT = 1024,
+    STACK_FOR_WAIT = 1536,
     STACK_FOR_SYSTEM_CALL = 2048
 };
 
-static ALWAYS_INLINE void runtime_enter(struct g *g)
+static ALWAYS_INLINE void runtime_enter_with(struct g *g, size_t stack_bytes)
 {
-    cpu_probe_stack(STACK_FOR_WAIT);
+    cpu_probe_stack(stack_bytes);
     g->cpu.in_runtime = true;
     compiler_barrier();
+}
+
+static ALWAYS_INLINE void runtime_enter(struct g *g)
+{
+    runtime_enter_with(g, STACK_FOR_WAIT);
 }
 
 /* Runs any handlers that are due, so the caller must not be in any queue that they could need.
@@ -109,9 +114,9 @@ static ALWAYS_INLINE struct g *uncancelled_g(void)
     return g && likely(!load_relaxed(&g->cancel_requested)) ? g : NULL;
 }
 
-static ALWAYS_INLINE void cancel_point_enter(struct g *g)
+static ALWAYS_INLINE void cancel_point_enter(struct g *g, size_t stack_bytes)
 {
-    runtime_enter(g);
+    runtime_enter_with(g, stack_bytes);
     store_relaxed(&g->at_cancel_point, true);
 }
 
@@ -130,8 +135,7 @@ static ALWAYS_INLINE bool shim_call(syscall_handler *handler, struct syscall cal
     struct g *g = uncancelled_g();
     if (!g || sys_needs_original_calls(g))
         return false;
-    cpu_probe_stack(STACK_FOR_SYSTEM_CALL);
-    cancel_point_enter(g);
+    cancel_point_enter(g, STACK_FOR_SYSTEM_CALL);
     *result = cancel_point_exit(g, handler(g, &call));
     /* Programs cancel a thread and then close the other end. The cancel came first. */
     if (*result <= 0 && unlikely(load_acquire(&g->cancel_requested)))

@@ -46,6 +46,7 @@ struct fd_facts {
     int8_t streak;          /* transfers on a pipe that did not have to wait */
     uint32_t credit;        /* bytes that a pipe is expected to move without blocking */
     uint32_t private_epoch; /* no other descriptor refers to the file while this is current */
+    uint8_t waits_in_a_row; /* by reads */
     bool reader_is_near;    /* these four are for sys/line.c */
     uint32_t served_at;     /* 1 + the edges before the last read, if a writer served that */
     uint32_t empty_after;   /* 1 + the writes through the kernel that are known to have been read */

@@ -7,6 +7,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+/* Two Gs that talk through the kernel need no poller while both stay runnable. Once one has parked,
+ * the other would find nothing after its turn, and park too; a second turn breaks that cycle. */
+#define DEFER_AGAIN (INT64_MIN + 3)
+
 static NOINLINE long hand_off(struct g *g, const struct syscall *call, enum fd_kind kind,
                               enum direction direction)
 {
@@ -41,6 +45,16 @@ static long finish_without_poller(struct g *g, struct transfer *transfer, short 
     return result;
 }
 
+static bool deserves_another_turn(const struct transfer *transfer, const struct fd_facts *facts)
+{
+    enum {
+        HOPEFUL_WAITS = 8,
+        WAITS_PER_TRY = 16
+    };
+    return transfer->deferrals == 1 && !transfer->offer && !transfer->waiter.is_linked &&
+           (facts->waits_in_a_row < HOPEFUL_WAITS || facts->waits_in_a_row % WAITS_PER_TRY == 0);
+}
+
 /* After a try that would have blocked. Returns CANNOT_PARK if the call is to be handed off. */
 static NOINLINE long wait_and_transfer(struct g *g, struct transfer *transfer,
                                        struct fd_record *record, uint32_t edges)
@@ -60,8 +74,14 @@ static NOINLINE long wait_and_transfer(struct g *g, struct transfer *transfer,
         return transfer->is_untried ? transfer_try(g, fd, transfer) : -EAGAIN;
     if (!transfer->done && transfer_names_receiver(transfer))
         return CANNOT_PARK;
-    if (reads)
+    if (deserves_another_turn(transfer, &record->facts)) {
+        transfer->deferrals++;
+        return DEFER_AGAIN;
+    }
+    if (reads) {
         record->facts.reads_to_defer = CALLS_TO_DEFER;
+        record->facts.waits_in_a_row++;
+    }
     if (transfer->offer)
         transfer->offer->found_empty = true;
     struct fd_wait wait = {.waiter = waiter,
@@ -116,7 +136,7 @@ static ALWAYS_INLINE long defer_read(struct g *g, struct transfer *transfer,
     if (transfer->is_untried)
         g_yield(g);
     else
-        fd_defer(g, &record->facts.reads_to_defer);
+        transfer->deferrals += fd_defer(g, &record->facts.reads_to_defer);
     if (offer && offer_withdraw(offer))
         return (long)offer->received;
     return load_relaxed(&record->generation) != generation || g_m(g)->is_pinned ? -ERESTARTNOINTR
@@ -172,9 +192,14 @@ static ALWAYS_INLINE long read_by_parking(struct g *g, struct transfer *transfer
     struct offer offer;
     uint32_t edges = load_acquire(&record->edges);
     transfer->offer = offer_prepare(&offer, transfer->call, record) ? &offer : NULL;
-    long result = defer_read(g, transfer, record, edges);
-    if (!result)
-        result = transfer_by_parking(g, transfer, record);
+    uint8_t waits = record->facts.waits_in_a_row;
+    long result;
+    do {
+        if (!(result = defer_read(g, transfer, record, edges)))
+            result = transfer_by_parking(g, transfer, record);
+    } while (result == DEFER_AGAIN);
+    if (record->facts.waits_in_a_row == waits)
+        record->facts.waits_in_a_row = 0;
     transfer->was_served = transfer->offer && offer.received;
     transfer->offer = NULL;
     record->facts.served_at = transfer->was_served ? edges + 1 : 0;

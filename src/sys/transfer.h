@@ -13,6 +13,7 @@ struct transfer {
     bool whole;                 /* a part is not enough */
     bool is_untried;            /* an earlier read has shown that this one would find nothing */
     bool was_served;            /* by a writer on its line */
+    uint8_t deferrals;          /* turns that a read has let other Gs have, or has asked to */
     int flags;                  /* MSG_... */
     const struct iovec *vector; /* the program's, or `single` */
     size_t count, total, done;
