@@ -45,6 +45,7 @@ static bool never_had_timeouts(const struct fd_record *listener)
 long sys_accept(struct g *g, const struct syscall *call)
 {
     int fd = (int)call->arg[0];
+    uint32_t wakes = g->wakes;
     struct fd_record *record = fd_may_park(g) ? fd_record(fd) : NULL;
     long result = record && fd_kind(fd, record) == FD_SOCKET ? accept_by_parking(g, call, record)
                                                              : CANNOT_PARK;
@@ -58,6 +59,9 @@ long sys_accept(struct g *g, const struct syscall *call)
                      call->number == SYS_accept4 && call->arg[3] & SOCK_NONBLOCK);
     facts.knows_timeout[READING] = facts.knows_timeout[WRITING] =
         record && never_had_timeouts(record);
+    if (g->wakes != wakes &&
+        !facts.nonblocking) /* it is so new that its request is still to come */
+        facts.reads_to_defer = FIRST_READS_TO_DEFER;
     fd_note_facts(g, result, facts);
     return result;
 }

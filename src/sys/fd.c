@@ -210,7 +210,10 @@ void fd_note_bypass(const struct g *g, int fd)
 long sys_socket(struct g *g, const struct syscall *call)
 {
     long fd = g_call(g, call);
-    fd_note_facts(g, fd, fd_new_facts(FD_SOCKET, call->arg[1] & SOCK_NONBLOCK));
+    struct fd_facts facts = fd_new_facts(FD_SOCKET, call->arg[1] & SOCK_NONBLOCK);
+    if (!facts.nonblocking) /* a client's first read is for a reply */
+        facts.reads_to_defer = FIRST_READS_TO_DEFER;
+    fd_note_facts(g, fd, facts);
     return fd;
 }
 

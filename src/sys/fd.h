@@ -100,7 +100,8 @@ struct fd_wait {
 /* Whoever has had to wait for a descriptor will mostly find it empty the next time, too. So for
  * its next calls the G first lets others run: that saves the failed try, and the park. */
 enum {
-    CALLS_TO_DEFER = 32
+    CALLS_TO_DEFER = 32,
+    FIRST_READS_TO_DEFER = 3 /* on a new socket */
 };
 
 /* Returns true if other Gs ran. */
