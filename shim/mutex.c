@@ -144,11 +144,24 @@ static ALWAYS_INLINE mutex_function *shortcut(const pthread_mutex_t *mutex, cons
     return !g && likely(!(mutex->__data.__kind & KIND_SHARED)) ? next_functions[index] : NULL;
 }
 
+/* Whether libc would use plain stores. Making them here saves even that jump. */
+static ALWAYS_INLINE bool needs_no_atomics(const pthread_mutex_t *mutex, const struct g *g)
+{
+    return !g && likely(mutex->__data.__kind == PTHREAD_MUTEX_NORMAL && __libc_single_threaded &&
+                        libc_tid_offset);
+}
+
 int mutex_lock(pthread_mutex_t *mutex)
 {
     struct g *g = thread_slots.shim;
     if (likely(g && mutex_is_plain(mutex) && try_acquire(mutex)))
         return record_owner(mutex, g);
+    if (needs_no_atomics(mutex, g) && likely(mutex->__data.__lock == UNLOCKED)) {
+        mutex->__data.__lock = LOCKED;
+        mutex->__data.__owner = *(int *)((char *)__builtin_thread_pointer() + libc_tid_offset);
+        mutex->__data.__nusers++;
+        return 0;
+    }
     mutex_function *libcs = shortcut(mutex, g, NEXT_pthread_mutex_lock);
     return libcs ? libcs(mutex) : lock_slowly(mutex, g);
 }
@@ -211,9 +224,7 @@ int mutex_unlock(pthread_mutex_t *mutex)
     struct g *g = thread_slots.shim;
     if (likely(g && mutex_is_plain(mutex)))
         return release(mutex, g);
-    /* What libc does without threads. It makes up for the jump that locking costs. */
-    if (!g && likely(mutex->__data.__kind == PTHREAD_MUTEX_NORMAL && __libc_single_threaded &&
-                     libc_unlocks_next)) {
+    if (needs_no_atomics(mutex, g)) {
         mutex->__data.__owner = 0;
         mutex->__data.__nusers--;
         __atomic_store_n(&mutex->__data.__lock, UNLOCKED, __ATOMIC_RELEASE);

@@ -16,7 +16,7 @@ enum {
 };
 
 void *next_functions[NEXT_COUNT];
-bool libc_unlocks_next;
+uint32_t libc_tid_offset;
 
 static const void *dynamic_entry(const struct link_map *object, int64_t tag)
 {
@@ -101,14 +101,22 @@ bool next_needs_own_waiters(const char *name)
     return false;
 }
 
+static bool next_is_libcs(int index)
+{
+    return next_functions[index] == find_in_libc(names[index]);
+}
+
 /* Now rather than at the first call, which may come from a signal handler. */
 __attribute__((constructor)) static void load(void)
 {
     int saved_errno = errno;
     for (int index = 0; index < NEXT_COUNT; index++)
         next_resolve(index);
-    libc_unlocks_next =
-        next_functions[NEXT_pthread_mutex_unlock] == find_in_libc(names[NEXT_pthread_mutex_unlock]);
+    /* libc describes the field for debuggers: its bits, their count, and its offset. */
+    const uint32_t *tid_field = find_in_libc("_thread_db_pthread_tid");
+    if (tid_field && next_is_libcs(NEXT_pthread_mutex_lock) &&
+        next_is_libcs(NEXT_pthread_mutex_unlock))
+        libc_tid_offset = tid_field[2];
     runtime_load();
     errno = saved_errno;
 }

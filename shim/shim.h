@@ -47,8 +47,8 @@ extern void *next_functions[NEXT_COUNT];
 void *next_resolve(int index);
 /* Whether some other library replaces a function that we would never pass on to it. */
 bool next_is_another_library(void);
-/* Whether the next pthread_mutex_unlock is libc's. */
-extern bool libc_unlocks_next;
+/* Where libc keeps a thread's tid; 0 unless the next mutex functions are libc's own. */
+extern uint32_t libc_tid_offset;
 bool next_needs_own_waiters(const char *name);
 
 /* The function that the program would have called without us. */

@@ -45,13 +45,14 @@ void relief_sample(struct m *m, uint64_t now)
     m->usage = usage;
 }
 
-static bool is_stalled(struct p *p, uint64_t now)
+/* Sysmon calls this at each look, and so keeps `obeyed_at`. */
+static uint64_t time_since_obeying(struct p *p, uint64_t now)
 {
     const struct m *m = p_status(p) == P_RUNNING ? load_acquire(&p->m) : NULL;
     const struct g *g = m ? m->g : NULL;
     if (!g || !(g->cpu.attention & ATTEND_PREEMPT))
         p->obeyed_at = now;
-    return os_elapsed(max_u64(p->obeyed_at, load_relaxed(&p->run_started)), now) > STALL;
+    return os_elapsed(max_u64(p->obeyed_at, load_relaxed(&p->run_started)), now);
 }
 
 /* Ps that have work of their own would never steal these. */
@@ -72,7 +73,7 @@ static uint32_t procs_to_get_past_stalls(struct m *self, uint64_t now)
 {
     uint32_t stalled = 0, procs = sched.procs;
     for (struct p *p = sched.ps; p < sched.ps + procs; p++) {
-        if (is_stalled(p, now)) {
+        if (time_since_obeying(p, now) > STALL) {
             stalled++;
             rescue_gs(self, p);
         }

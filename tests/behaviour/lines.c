@@ -309,3 +309,22 @@ COLD_CASE(ends_swapped_before_the_first_thread)
     put_byte(line.writer, 'b');
     join(reader);
 }
+
+static char *guarded;
+static int key;
+
+static void read_into_guarded_page(void)
+{
+    OK(pkey_set(key, PKEY_DISABLE_WRITE));
+    FAILS_WITH(EFAULT, read(line.reader, guarded, 1));
+}
+
+CASE(a_waiting_reader_is_bound_by_its_own_protection_keys)
+{
+    key = guard_with_new_key(guarded = private_memory(PAGE));
+    line = open_pipe();
+    pthread_t reader = start_blocked(read_into_guarded_page);
+    put_byte(line.writer, '!');
+    join(reader);
+    CHECK_EQ(*guarded, 0);
+}

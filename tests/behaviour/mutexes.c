@@ -149,6 +149,18 @@ CASE(waiters_park)
     for_each_kind(test_waiters_park);
 }
 
+COLD_CASE(records_its_owner_without_threads)
+{
+    pthread_mutex_t plain = PTHREAD_MUTEX_INITIALIZER;
+    ZERO(pthread_mutex_lock(&plain));
+    CHECK_EQ(plain.__data.__owner, getpid());
+    CHECK_EQ(pthread_mutex_trylock(&plain), EBUSY);
+    CHECK_EQ(pthread_mutex_destroy(&plain), EBUSY);
+    ZERO(pthread_mutex_unlock(&plain));
+    ZERO(pthread_mutex_destroy(&plain));
+    check_new_threads_are_gs();
+}
+
 COLD_CASE(held_since_before_the_first_thread)
 {
     static pthread_mutex_t recursive = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;

@@ -135,14 +135,6 @@ CASE(a_full_socket_takes_what_the_call_says)
 static int key;
 static char *guarded;
 
-static void guard_a_page(void)
-{
-    if ((key = pkey_alloc(0, 0)) < 0)
-        skip("no protection keys");
-    guarded = private_memory(PAGE);
-    OK(pkey_mprotect(guarded, PAGE, PROT_READ | PROT_WRITE, key));
-}
-
 static void reply_from_guarded_page(void)
 {
     bool may_read = next_index++ % 2;
@@ -159,24 +151,6 @@ static void reply_from_guarded_page(void)
 
 CASE(each_is_bound_by_its_writers_protection_keys)
 {
-    guard_a_page();
+    key = guard_with_new_key(guarded = private_memory(PAGE));
     run_servers(reply_from_guarded_page);
-}
-
-static Channel line;
-
-static void read_into_guarded_page(void)
-{
-    OK(pkey_set(key, PKEY_DISABLE_WRITE));
-    FAILS_WITH(EFAULT, read(line.reader, guarded, 1));
-}
-
-CASE(a_waiting_reader_is_bound_by_its_own_protection_keys)
-{
-    guard_a_page();
-    line = open_pipe();
-    pthread_t reader = start_blocked(read_into_guarded_page);
-    put_byte(line.writer, '!');
-    join(reader);
-    CHECK_EQ(*guarded, 0);
 }

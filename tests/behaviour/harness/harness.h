@@ -206,6 +206,8 @@ void join_child(pid_t child);
 void in_child(Body *body);
 void check_killed_by(int signal, pid_t child);
 void *private_memory(size_t size);
+/* Gives the page a protection key of its own and returns that, or skips the case. */
+int guard_with_new_key(void *page);
 /* Memory that stays shared across fork. */
 void *shared_memory(size_t size);
 

@@ -49,3 +49,12 @@ void *shared_memory(size_t size)
 {
     return map(size, MAP_SHARED);
 }
+
+int guard_with_new_key(void *page)
+{
+    int key = pkey_alloc(0, 0);
+    if (key < 0)
+        skip("no protection keys");
+    OK(pkey_mprotect(page, PAGE, PROT_READ | PROT_WRITE, key));
+    return key;
+}

@@ -5,6 +5,7 @@ from model import Faster, Figure, Group, Row, Surcharge
 from trial import workload
 
 THREAD_COUNTS = (2, 16, 2000)
+PROCESS_COUNTS = (2, 16, 200)
 FLOOR = Faster(0.95)
 # Two cores make calls side by side, so half of each call's cost shows in the figure.
 FLOOR_WITH_DISPATCH = Surcharge(50 / 2, "0.95x native + 50 ns a call", 0.95)
@@ -41,12 +42,20 @@ GROUP = Group("wide", "Other ways of waiting", 3, [
     *rows("select", "select ring"),
     *rows("epoll", "epoll_wait ring"),
     *rows("eventfd", "eventfd ring"),
+    *rows("fifo", "Named pipe ring"),
+    *rows("recvmmsg", "recvmmsg ring"),
+    *rows("splice", "splice ring"),
+    *rows("sigsuspend", "sigsuspend ring"),
+    *rows("raise", "Signal to oneself"),
+    *rows("rpc", "Call to another process", counts=PROCESS_COUNTS),
+    *rows("fork", "fork and wait", counts=PROCESS_COUNTS),
     *rows("churn", "TCP connection churn"),
     *rows("transfer", "Large transfers, per 16 KiB"),
     *rows("file-read", "Cached file read"),
     *rows("disk-read", "Uncached file read"),
     *rows("disk-fault", "Fault on an uncached page"),
     *rows("fsync", "Write and fsync"),
+    *rows("flock", "Contended flock"),
     *rows("getppid", "getppid", FLOOR_WITH_DISPATCH),
     *rows("fstat", "fstat", FLOOR_WITH_DISPATCH),
     *rows("yield", "sched_yield"),
