@@ -11,13 +11,13 @@
 #define CORE_SPARE_FRAME 0
 
 #define FRAME_REGISTER_BYTES 144
-#define ROUTE_TLS_OFFSET 0
-#define ROUTE_AFTER_SITE 8
-
 #define FRAME_RSP 120
 #define FRAME_RIP 128
 #define FRAME_FLAGS 136
 #define FRAME_EXACT 144
+
+#define ROUTE_TLS_OFFSET 0
+#define ROUTE_AFTER_SITE 8
 
 /* The bit of an M's call state that stops cpu_blocking_syscall. */
 #define CALL_ABORTED 8

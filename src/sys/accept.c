@@ -59,8 +59,8 @@ long sys_accept(struct g *g, const struct syscall *call)
                      call->number == SYS_accept4 && call->arg[3] & SOCK_NONBLOCK);
     facts.knows_timeout[READING] = facts.knows_timeout[WRITING] =
         record && never_had_timeouts(record);
-    if (g->wakes != wakes &&
-        !facts.nonblocking) /* it is so new that its request is still to come */
+    /* One that was waited for is so new that its request is still to come. */
+    if (g->wakes != wakes && !facts.nonblocking)
         facts.reads_to_defer = FIRST_READS_TO_DEFER;
     fd_note_facts(g, result, facts);
     return result;

@@ -129,7 +129,9 @@ long fd_wait_to_read(struct g *g, int fd, uint32_t edges, uint64_t timeout, fd_a
 
 static inline bool fd_polls_ready(int fd)
 {
-    return os_call(SYS_poll, &((struct pollfd){fd, POLLIN, 0}), 1, 0) != 0;
+    struct pollfd entry = {fd, POLLIN, 0};
+    long ready = os_call(SYS_poll, &entry, 1, 0);
+    return ready && ready != -EINTR; /* a kick shows only if nothing is ready */
 }
 
 /* For a call that has no form which cannot block. If somebody else takes the data between the poll

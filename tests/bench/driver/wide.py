@@ -51,7 +51,7 @@ GROUP = Group("wide", "Other ways of waiting", 3, [
     *rows("fork", "fork and wait", counts=PROCESS_COUNTS),
     *rows("churn", "TCP connection churn"),
     *rows("transfer", "Large transfers, per 16 KiB"),
-    *rows("file-read", "Cached file read"),
+    *rows("file-read", "Cached file read", FLOOR_WITH_DISPATCH),
     *rows("disk-read", "Uncached file read"),
     *rows("disk-fault", "Fault on an uncached page"),
     *rows("fsync", "Write and fsync"),
