@@ -58,7 +58,7 @@ def row(name, connections, rate_goals, p99_goals=()):
         cpu = find_number(r"^server CPU: (\d+) ms", output) * NANOSECONDS["ms"]
         return figures | {"cpu": cpu / requests}
 
-    label = f"{title}, {connections:,} connections"
+    label = f"{title}, {connections:,} connection{'s' * (connections > 1)}"
     figures = [Figure(label, *rate_goals, key="rate", unit="req/s"),
                Figure(label + ": CPU per request", key="cpu")]
     if read_report is not read_memcaslap:
@@ -71,5 +71,5 @@ ROWS = [
     row("varnish", 1000, (Faster(1.8), Faster(2.5)), MUCH_LOWER_P99),
     row("mariadb", 1000, (Faster(1.3), Faster(2)), MUCH_LOWER_P99),
     row("apache", 1000, (Faster(1.3), Faster(2)), MUCH_LOWER_P99),
-    *(row(name, 16, NO_LOSS) for name in SERVERS),
+    *(row(name, connections, NO_LOSS) for connections in (16, 1) for name in SERVERS),
 ]
