@@ -1,7 +1,9 @@
 # One make run builds everything; each folder lists its own targets in local.am.
 AM_CPPFLAGS = -D_GNU_SOURCE
-AM_CFLAGS = -std=gnu11 $(WARNING_FLAGS) -Wstrict-prototypes -Wmissing-prototypes
-AM_CXXFLAGS = -std=c++20 $(WARNING_FLAGS)
+# An initializer that names one member of a union must zero the rest: the kernel and the program
+# read all of a siginfo_t or an epoll_event.
+AM_CFLAGS = -std=gnu23 -fzero-init-padding-bits=unions $(WARNING_FLAGS) -Wmissing-prototypes
+AM_CXXFLAGS = -std=c++23 $(WARNING_FLAGS)
 
 bin_PROGRAMS =
 check_PROGRAMS =

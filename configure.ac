@@ -1,5 +1,5 @@
 # ---- Package ----
-AC_PREREQ([2.69])
+AC_PREREQ([2.71])
 AC_INIT([gmpthread], [0.1.0])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_SRCDIR([Makefile.am])
@@ -14,6 +14,16 @@ AS_CASE([$host], [x86_64-*-linux-gnu], [],
 # ---- Compilers ----
 AC_PROG_CC
 AC_PROG_CXX
+AC_DEFUN([REQUIRE_GCC_16], [
+  AC_LANG_PUSH([$1])
+  AC_MSG_CHECKING([whether $$2 is GCC 16 or later])
+  AC_COMPILE_IFELSE([AC_LANG_SOURCE([[static_assert(__GNUC__ >= 16);]])],
+    [AC_MSG_RESULT([yes])],
+    [AC_MSG_RESULT([no])
+     AC_MSG_ERROR([gmpthread needs GCC 16 or later, and '$$2' is not; name one in $2])])
+  AC_LANG_POP([$1])])
+REQUIRE_GCC_16([C], [CC])
+REQUIRE_GCC_16([C++], [CXX])
 AM_PROG_AS
 : "${AR_FLAGS=cr}"
 AM_PROG_AR

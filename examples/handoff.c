@@ -15,9 +15,9 @@ static void *work(void *unused)
 int main(void)
 {
     pthread_t worker;
-    pthread_create(&worker, NULL, work, NULL);
+    pthread_create(&worker, nullptr, work, nullptr);
     int status = system("sleep 0.1");
     done = 1;
-    pthread_join(worker, NULL);
+    pthread_join(worker, nullptr);
     return status != 0;
 }

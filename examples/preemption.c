@@ -13,8 +13,8 @@ static void *loop(void *unused)
 int main(void)
 {
     pthread_t thread;
-    pthread_create(&thread, NULL, loop, NULL);
-    pthread_create(&thread, NULL, loop, NULL);
+    pthread_create(&thread, nullptr, loop, nullptr);
+    pthread_create(&thread, nullptr, loop, nullptr);
     usleep(100000);
     puts("main ran again");
     return 0;

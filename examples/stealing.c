@@ -18,10 +18,10 @@ static void *work(void *unused)
 int main(void)
 {
     pthread_t threads[THREADS];
-    pthread_barrier_init(&start, NULL, THREADS);
+    pthread_barrier_init(&start, nullptr, THREADS);
     for (int i = 0; i < THREADS; i++)
-        pthread_create(&threads[i], NULL, work, NULL);
+        pthread_create(&threads[i], nullptr, work, nullptr);
     for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
     return 0;
 }

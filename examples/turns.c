@@ -15,7 +15,7 @@ static void *print(void *argument)
         usleep(10000);
         sem_post(&turn[!me]);
     }
-    return NULL;
+    return nullptr;
 }
 
 int main(void)
@@ -23,10 +23,10 @@ int main(void)
     pthread_t digits, letters;
     sem_init(&turn[0], 0, 1);
     sem_init(&turn[1], 0, 0);
-    pthread_create(&digits, NULL, print, (void *)0);
-    pthread_create(&letters, NULL, print, (void *)1);
-    pthread_join(digits, NULL);
-    pthread_join(letters, NULL);
+    pthread_create(&digits, nullptr, print, (void *)0);
+    pthread_create(&letters, nullptr, print, (void *)1);
+    pthread_join(digits, nullptr);
+    pthread_join(letters, nullptr);
     putchar('\n');
     return 0;
 }

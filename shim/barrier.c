@@ -26,7 +26,7 @@ bool barrier_probe_layout(void)
     } private, shared;
     pthread_barrierattr_init(&attributes);
     pthread_barrierattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-    pthread_barrier_init(&private.barrier, NULL, PARTIES);
+    pthread_barrier_init(&private.barrier, nullptr, PARTIES);
     pthread_barrier_init(&shared.barrier, &attributes, PARTIES);
     return !private.ours.arrived && private.ours.parties == PARTIES && !private.ours.shared &&
            shared.ours.shared;

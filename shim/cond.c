@@ -7,7 +7,7 @@ enum {
     SHARED = 1,
     MONOTONIC = 2
 };
-#define MAY_HAVE_WAITERS (1U << 31)
+constexpr uint32_t MAY_HAVE_WAITERS = 1U << 31;
 
 static size_t flags_index; /* it has moved between releases of libc */
 static bool has_been_used;
@@ -48,7 +48,7 @@ static inline struct g *g_for(pthread_cond_t *cond)
     return likely(g && !(load_relaxed(flags_of(cond)) & SHARED) &&
                   !load_relaxed(&libc_has_the_waiters))
                ? g
-               : NULL;
+               : nullptr;
 }
 
 static ALWAYS_INLINE int wake(pthread_cond_t *cond, struct g *g, uint32_t limit)

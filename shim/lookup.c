@@ -23,9 +23,8 @@ static void leave_waiters_to_libc(void)
     runtime_exit(caller, 0);
 }
 
-KEEP void *before_dlopen(const char *file, int flags)
+KEEP void *before_dlopen(const char *, int flags)
 {
-    (void)file;
     if (flags & RTLD_DEEPBIND)
         leave_waiters_to_libc();
     return (void *)NEXT(dlopen);

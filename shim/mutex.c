@@ -48,7 +48,7 @@ static inline int record_owner(pthread_mutex_t *mutex, struct g *g)
 static bool spin_for(pthread_mutex_t *mutex, struct g *g)
 {
     int32_t tid = __atomic_load_n(&mutex->__data.__owner, __ATOMIC_RELAXED);
-    const struct g *owner = tid ? g_find(tid) : NULL;
+    const struct g *owner = tid ? g_find(tid) : nullptr;
     if (!sched_other_busy_ps() || (owner && !load_relaxed(&owner->cpu.on_cpu)))
         return false;
     uint64_t now = cpu_cycles(), locks = g->locks_taken - g->locks_at_contention;
@@ -125,13 +125,13 @@ void mutex_borrow_tid(struct borrowed_tid *borrowed, const pthread_mutex_t *mute
     int kind = mutex->__data.__kind, type = kind & KIND_TYPE;
     bool checks_owner = type == PTHREAD_MUTEX_RECURSIVE || type == PTHREAD_MUTEX_ERRORCHECK ||
                         kind & (KIND_ROBUST | KIND_INHERITS_PRIORITY);
-    tid_borrow(borrowed, kind & KIND_SHARED && checks_owner ? mutex : NULL,
-               kind & KIND_INHERITS_PRIORITY ? &mutex->__data.__lock : NULL);
+    tid_borrow(borrowed, kind & KIND_SHARED && checks_owner ? mutex : nullptr,
+               kind & KIND_INHERITS_PRIORITY ? &mutex->__data.__lock : nullptr);
 }
 
 static NOINLINE int lock_slowly(pthread_mutex_t *mutex, struct g *g)
 {
-    return g && is_ours(mutex) ? lock_ours(mutex, g, WAIT, 0, NULL)
+    return g && is_ours(mutex) ? lock_ours(mutex, g, WAIT, 0, nullptr)
                                : PASS_ON(mutex, pthread_mutex_lock, mutex);
 }
 
@@ -141,7 +141,7 @@ typedef int mutex_function(pthread_mutex_t *mutex);
 static ALWAYS_INLINE mutex_function *shortcut(const pthread_mutex_t *mutex, const struct g *g,
                                               int index)
 {
-    return !g && likely(!(mutex->__data.__kind & KIND_SHARED)) ? next_functions[index] : NULL;
+    return !g && likely(!(mutex->__data.__kind & KIND_SHARED)) ? next_functions[index] : nullptr;
 }
 
 /* Whether libc would use plain stores. Making them here saves even that jump. */
@@ -170,7 +170,7 @@ EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex) __attribute__((alias("mute
 EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex)
 {
     struct g *g = thread_slots.shim;
-    return g && is_ours(mutex) ? lock_ours(mutex, g, TRY, 0, NULL)
+    return g && is_ours(mutex) ? lock_ours(mutex, g, TRY, 0, nullptr)
                                : PASS_ON(mutex, pthread_mutex_trylock, mutex);
 }
 

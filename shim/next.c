@@ -26,7 +26,7 @@ static const void *dynamic_entry(const struct link_map *object, int64_t tag)
     /* The loader relocates the entries only if they are writable. */
     uintptr_t address = entry->d_un.d_ptr;
     return entry->d_tag ? (void *)(address < object->l_addr ? object->l_addr + address : address)
-                        : NULL;
+                        : nullptr;
 }
 
 static void *find_in(const struct link_map *object, const char *name)
@@ -36,7 +36,7 @@ static void *find_in(const struct link_map *object, const char *name)
         uint64_t filter[];
     } *table = dynamic_entry(object, DT_GNU_HASH);
     if (!table)
-        return NULL;
+        return nullptr;
     const ElfW(Sym) *symbols = dynamic_entry(object, DT_SYMTAB);
     const char *strings = dynamic_entry(object, DT_STRTAB);
     const uint32_t *buckets = (const uint32_t *)&table->filter[table->filter_words];
@@ -48,7 +48,7 @@ static void *find_in(const struct link_map *object, const char *name)
          index = chains[index - table->first_symbol] & 1 ? 0 : index + 1)
         if (symbols[index].st_shndx && span_is(span_of(strings + symbols[index].st_name), name))
             return (void *)(object->l_addr + symbols[index].st_value);
-    return NULL;
+    return nullptr;
 }
 
 /* We stand in front of dlsym and dlvsym too, so nothing can be asked for those two. */
@@ -64,8 +64,8 @@ static void *find_in_libc(const char *name)
 
 static void *look_up(void *handle, int index)
 {
-    static __typeof__(&dlsym) find;
-    static __typeof__(&dlvsym) find_version;
+    static typeof(&dlsym) find;
+    static typeof(&dlvsym) find_version;
     if (!find_version) {
         find = find_in_libc("dlsym");
         compiler_barrier();
@@ -107,7 +107,7 @@ static bool next_is_libcs(int index)
 }
 
 /* Now rather than at the first call, which may come from a signal handler. */
-__attribute__((constructor)) static void load(void)
+[[gnu::constructor]] static void load(void)
 {
     int saved_errno = errno;
     for (int index = 0; index < NEXT_COUNT; index++)

@@ -6,7 +6,7 @@
 enum {
     ONE_READER = 8
 };
-#define NEEDS_LIBC (1U << 31 | (ONE_READER - 1))
+constexpr uint32_t NEEDS_LIBC = 1U << 31 | (ONE_READER - 1);
 
 bool rwlock_probe_layout(void)
 {
@@ -28,7 +28,7 @@ static ALWAYS_INLINE bool add_readers(pthread_rwlock_t *lock, unsigned change)
     static NOINLINE int shared_##name parameters                                            \
     {                                                                                       \
         struct borrowed_tid borrowed;                                                       \
-        tid_borrow(&borrowed, lock, NULL);                                                  \
+        tid_borrow(&borrowed, lock, nullptr);                                               \
         return tid_return(&borrowed, NEXT(name)(__VA_ARGS__));                              \
     }                                                                                       \
     static NOINLINE int in_libc_##name parameters                                           \

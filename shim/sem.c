@@ -9,7 +9,7 @@ struct semaphore {
     _Atomic uint64_t state; /* the value in the low half, which is the futex; waiters in the high */
     int shared;
 };
-#define ONE_WAITER (UINT64_C(1) << 32)
+constexpr uint64_t ONE_WAITER = UINT64_C(1) << 32;
 
 bool sem_probe_layout(void)
 {
@@ -65,7 +65,7 @@ static ALWAYS_INLINE bool wait_until(sem_t *sem, clockid_t clock, const struct t
 EXPORT int sem_wait(sem_t *sem)
 {
     long result;
-    return wait_until(sem, 0, NULL, &result) ? (int)with_errno(result) : NEXT(sem_wait)(sem);
+    return wait_until(sem, 0, nullptr, &result) ? (int)with_errno(result) : NEXT(sem_wait)(sem);
 }
 
 EXPORT int sem_timedwait(sem_t *sem, const struct timespec *time)

@@ -19,7 +19,7 @@ static bool needs_real_tid(const struct g *g, const int *pi_word)
 void tid_borrow(struct borrowed_tid *borrowed, const void *lock, const int *pi_word)
 {
     struct g *g = thread_slots.door ? thread_slots.door : thread_slots.always;
-    borrowed->word = NULL;
+    borrowed->word = nullptr;
     if (!lock || !g || !g->tid_word || !memory_is_shared(lock) || !needs_real_tid(g, pi_word))
         return;
     runtime_enter(g);

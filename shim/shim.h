@@ -52,9 +52,9 @@ extern uint32_t libc_tid_offset;
 bool next_needs_own_waiters(const char *name);
 
 /* The function that the program would have called without us. */
-#define NEXT(name)                                                                           \
-    ((__typeof__(&(name)))(likely(next_functions[NEXT_##name]) ? next_functions[NEXT_##name] \
-                                                               : next_resolve(NEXT_##name)))
+#define NEXT(name)                                                                       \
+    ((typeof(&(name)))(likely(next_functions[NEXT_##name]) ? next_functions[NEXT_##name] \
+                                                           : next_resolve(NEXT_##name)))
 
 /* For new threads' attributes (thread.c). */
 extern _Atomic bool defaults_may_change;
@@ -111,7 +111,7 @@ static ALWAYS_INLINE long runtime_exit(struct g *g, long result)
 static ALWAYS_INLINE struct g *uncancelled_g(void)
 {
     struct g *g = thread_slots.shim;
-    return g && likely(!load_relaxed(&g->cancel_requested)) ? g : NULL;
+    return g && likely(!load_relaxed(&g->cancel_requested)) ? g : nullptr;
 }
 
 static ALWAYS_INLINE void cancel_point_enter(struct g *g, size_t stack_bytes)
@@ -165,10 +165,10 @@ void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
 
 struct borrowed_tid {
     struct _pthread_cleanup_buffer cleanup;
-    uint32_t *word, own; /* word is NULL if nothing was borrowed */
+    uint32_t *word, own; /* word is nullptr if nothing was borrowed */
 };
 
 /* If the lock is in shared memory, pins the G and has libc see its M's tid, which no other process
- * uses, until tid_return. `pi_word` is the futex of a priority-inheriting lock, or NULL. */
+ * uses, until tid_return. `pi_word` is the futex of a priority-inheriting lock, or nullptr. */
 void tid_borrow(struct borrowed_tid *borrowed, const void *lock, const int *pi_word);
 int tid_return(struct borrowed_tid *borrowed, int result);

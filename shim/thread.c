@@ -87,7 +87,7 @@ EXPORT int pthread_cancel(pthread_t thread)
         runtime_exit(g, 0);
     }
     if (target != g)
-        pthread_setcanceltype(type, NULL);
+        pthread_setcanceltype(type, nullptr);
     return error;
 }
 

@@ -31,8 +31,8 @@ EXPORT int usleep(useconds_t microseconds)
 {
     struct timespec time = time_to_timespec(microseconds * MICROSECOND);
     long result;
-    return sleep_for(CLOCK_MONOTONIC, 0, &time, NULL, &result) ? (int)with_errno(result)
-                                                               : NEXT(usleep)(microseconds);
+    return sleep_for(CLOCK_MONOTONIC, 0, &time, nullptr, &result) ? (int)with_errno(result)
+                                                                  : NEXT(usleep)(microseconds);
 }
 
 EXPORT unsigned sleep(unsigned seconds)

@@ -4,14 +4,13 @@
 #include "config.h"
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
 #define NOINLINE __attribute__((noinline))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 /* For a function that makes a system call: every return after one is mispredicted. */
@@ -30,11 +29,11 @@
 /* Orders accesses against a signal handler on the same M. */
 #define compiler_barrier() atomic_signal_fence(memory_order_seq_cst)
 
-#define PAGE_BYTES ((size_t)4096)
-#define MICROSECOND UINT64_C(1000)
-#define MILLISECOND UINT64_C(1000000)
-#define SECOND UINT64_C(1000000000)
-#define NEVER UINT64_MAX
+constexpr size_t PAGE_BYTES = 4096;
+constexpr uint64_t MICROSECOND = 1000;
+constexpr uint64_t MILLISECOND = 1000 * MICROSECOND;
+constexpr uint64_t SECOND = 1000 * MILLISECOND;
+constexpr uint64_t NEVER = UINT64_MAX;
 
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {
@@ -60,7 +59,7 @@ static inline uint32_t random_next(uint64_t *state)
     return (uint32_t)(*state >> 32);
 }
 
-_Noreturn void os_fatal(const char *what, const char *detail);
+[[noreturn]] void os_fatal(const char *what, const char *detail);
 
 #ifdef CHECKING
 #define INVARIANT(condition) (likely(condition) ? (void)0 : os_fatal(__func__, #condition))

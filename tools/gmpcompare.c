@@ -32,7 +32,7 @@ static char *examine_command(const struct options *options)
     /* --prepare may be what builds the program. */
     if (!path && !options->prepare)
         exit(target_report_failure(options->command[0], errno));
-    char *obstacle = path ? target_obstacle(path) : NULL;
+    char *obstacle = path ? target_obstacle(path) : nullptr;
     free(path);
     return obstacle;
 }

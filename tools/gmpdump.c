@@ -17,7 +17,7 @@ static int all;
 
 static struct poptOption options[] = {
     {"all", 'a', POPT_ARG_NONE, &all, 0, "list every G that shares a stack, not the first ten",
-     NULL},
+     nullptr},
     POPT_TABLEEND,
 };
 

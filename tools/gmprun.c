@@ -13,7 +13,7 @@ static char *trace;
 
 static struct poptOption options[] = {
     {"procs", 'p', POPT_ARG_STRING, &procs, 0, "run at most N threads at once (GMP_PROCS)", "N"},
-    {"stats", 0, POPT_ARG_NONE, &stats, 0, "print the scheduler's counters at exit", NULL},
+    {"stats", 0, POPT_ARG_NONE, &stats, 0, "print the scheduler's counters at exit", nullptr},
     {"trace", 0, POPT_ARG_STRING, &trace, 0, "write a timeline that Perfetto opens", "FILE"},
     POPT_TABLEEND,
 };
@@ -35,7 +35,7 @@ static void enable_trace(const char *path)
         setenv("GMP_TRACE", path, 1);
         return;
     }
-    char *folder = getcwd(NULL, 0);
+    char *folder = getcwd(nullptr, 0);
     if (!folder)
         err(EXIT_USAGE, "--trace: cannot find the current folder");
     char *absolute = format_string("%s/%s", folder, path);
@@ -48,7 +48,7 @@ static void enable_trace(const char *path)
 static void warn_of_obstacle(const char *name)
 {
     char *path = target_find(name);
-    char *obstacle = path ? target_obstacle(path) : NULL;
+    char *obstacle = path ? target_obstacle(path) : nullptr;
     if (obstacle)
         warnx("%s, so it cannot be preloaded and runs natively", obstacle);
     free(obstacle);

@@ -34,13 +34,13 @@ struct cpu_thread {
     struct cpu_controls controls;
 };
 
-_Static_assert(offsetof(struct cpu_thread, sp) == THREAD_SP, "layout.h");
-_Static_assert(offsetof(struct cpu_thread, core) == THREAD_CORE, "layout.h");
-_Static_assert(offsetof(struct cpu_thread, attention) == THREAD_ATTENTION, "layout.h");
-_Static_assert(offsetof(struct cpu_thread, in_runtime) == THREAD_IN_RUNTIME, "layout.h");
-_Static_assert(offsetof(struct cpu_thread, on_cpu) == THREAD_ON_CPU, "layout.h");
-_Static_assert(offsetof(struct cpu_thread, scratch) == THREAD_SCRATCH, "layout.h");
-_Static_assert(offsetof(struct cpu_core, spare_frame) == CORE_SPARE_FRAME, "layout.h");
+static_assert(offsetof(struct cpu_thread, sp) == THREAD_SP, "layout.h");
+static_assert(offsetof(struct cpu_thread, core) == THREAD_CORE, "layout.h");
+static_assert(offsetof(struct cpu_thread, attention) == THREAD_ATTENTION, "layout.h");
+static_assert(offsetof(struct cpu_thread, in_runtime) == THREAD_IN_RUNTIME, "layout.h");
+static_assert(offsetof(struct cpu_thread, on_cpu) == THREAD_ON_CPU, "layout.h");
+static_assert(offsetof(struct cpu_thread, scratch) == THREAD_SCRATCH, "layout.h");
+static_assert(offsetof(struct cpu_core, spare_frame) == CORE_SPARE_FRAME, "layout.h");
 
 struct cpu_features {
     uint64_t vector_mask;   /* the XSAVE components that belong to a G */
@@ -52,7 +52,7 @@ struct cpu_features {
 };
 extern struct cpu_features cpu_features;
 
-/* Learns the features. Returns why this CPU or its mode will not do, or NULL. */
+/* Learns the features. Returns why this CPU or its mode will not do, or nullptr. */
 const char *cpu_init(void);
 
 /* Whether the thread may hold CPU state that a switch does not carry. */

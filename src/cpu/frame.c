@@ -108,7 +108,7 @@ bool cpu_frame_call_handler(struct cpu_frame *frame, const struct cpu_handler_ca
     struct signal_frame built = {
         .return_address = call->restorer,
         .context = {CONTEXT_FLAGS,
-                    NULL,
+                    nullptr,
                     call->saved_altstack,
                     {.fpregs = (fpregset_t)vectors},
                     call->saved_mask},

@@ -14,10 +14,10 @@ struct cpu_frame {
     siginfo_t raised; /* a signal that this very entry caused; si_signo is 0 if none */
 } __attribute__((aligned(16)));
 
-_Static_assert(offsetof(struct cpu_frame, regs[REG_RSP]) == FRAME_RSP, "layout.h");
-_Static_assert(offsetof(struct cpu_frame, regs[REG_RIP]) == FRAME_RIP, "layout.h");
-_Static_assert(offsetof(struct cpu_frame, regs[REG_EFL]) == FRAME_FLAGS, "layout.h");
-_Static_assert(offsetof(struct cpu_frame, exact) == FRAME_EXACT, "layout.h");
+static_assert(offsetof(struct cpu_frame, regs[REG_RSP]) == FRAME_RSP, "layout.h");
+static_assert(offsetof(struct cpu_frame, regs[REG_RIP]) == FRAME_RIP, "layout.h");
+static_assert(offsetof(struct cpu_frame, regs[REG_EFL]) == FRAME_FLAGS, "layout.h");
+static_assert(offsetof(struct cpu_frame, exact) == FRAME_EXACT, "layout.h");
 
 enum {
     SYSCALL_INSTRUCTION_BYTES = 2,
@@ -25,19 +25,19 @@ enum {
 };
 
 /* The door's two calls into the runtime. Each takes the M's spare frame and gives it back. */
-_Noreturn void door_syscall(struct cpu_thread *thread, struct cpu_frame *frame);
+[[noreturn]] void door_syscall(struct cpu_thread *thread, struct cpu_frame *frame);
 void door_attend(struct cpu_thread *thread, struct cpu_frame *frame);
 
 extern const char cpu_door[], cpu_door_dispatch[], cpu_door_resume[], cpu_door_leave[],
     cpu_door_end[];
 
 /* Goes to a place in the door, with the stack pointer at the frame. */
-_Noreturn static ALWAYS_INLINE void cpu_door_jump(struct cpu_thread *thread,
-                                                  struct cpu_frame *frame, const char *place)
+[[noreturn]] static ALWAYS_INLINE void cpu_door_jump(struct cpu_thread *thread,
+                                                     struct cpu_frame *frame, const char *place)
 {
     register struct cpu_thread *r12 __asm__("r12") = thread;
     __asm__ volatile("mov %%rbx, %%rsp; jmp *%2" : : "r"(r12), "b"(frame), "r"(place) : "memory");
-    __builtin_unreachable();
+    unreachable();
 }
 
 /* The caller must already be in the runtime; it is out on return. */
@@ -111,7 +111,7 @@ bool cpu_in_door_exit(const ucontext_t *context);
 /* From a handler that stopped program code: on return the thread runs door_attend. */
 void cpu_divert(struct cpu_thread *thread, ucontext_t *context);
 /* From the handler of a trapped system call: runs door_syscall, skipping the cost of sigreturn. */
-_Noreturn void cpu_divert_syscall(struct cpu_thread *thread, ucontext_t *context);
+[[noreturn]] void cpu_divert_syscall(struct cpu_thread *thread, ucontext_t *context);
 
 /* Ends a handler by the door, as a stub for the call in libc's restorer would. */
 extern const char cpu_restorer[];
@@ -119,8 +119,8 @@ extern struct restorer_route {
     intptr_t tls_offset;
     _Atomic uintptr_t after_site; /* 0 until cpu_restorer may be used */
 } cpu_restorer_route;
-_Static_assert(offsetof(struct restorer_route, tls_offset) == ROUTE_TLS_OFFSET, "layout.h");
-_Static_assert(offsetof(struct restorer_route, after_site) == ROUTE_AFTER_SITE, "layout.h");
+static_assert(offsetof(struct restorer_route, tls_offset) == ROUTE_TLS_OFFSET, "layout.h");
+static_assert(offsetof(struct restorer_route, after_site) == ROUTE_AFTER_SITE, "layout.h");
 
 /* Returns cpu_restorer if that stands for this one. */
 static inline void *cpu_quickest_restorer(void *restorer)

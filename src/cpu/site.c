@@ -15,7 +15,7 @@ static bool decode(uintptr_t address, uintptr_t end, ZydisDecodedInstruction *in
 {
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, (const void *)address,
+    return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, nullptr, (const void *)address,
                                                       end - address, instruction));
 }
 

@@ -34,7 +34,7 @@ bool site_survey(struct site_plan *plan, uintptr_t start, uintptr_t end,
                  bool (*is_ours)(uintptr_t address));
 
 /* Fills in a stub for a plan with either `replay` or `hole`. The stub enters the door with the G
- * at `tls_offset`, or makes the real call if that is NULL. False: something is out of reach. */
+ * at `tls_offset`, or makes the real call if that is nullptr. False: something is out of reach. */
 bool site_build_stub(struct stub *stub, const struct site_plan *plan, int32_t tls_offset);
 
 /* Redirects the site, whose page must be writable. `serialize` makes every CPU see new code. */

@@ -18,7 +18,7 @@ void cpu_restart_solo_operation(ucontext_t *context);
 #define SOLO_OR_LOCKED(plain, locked)                              \
     "1: cmpb $0, %[solo]\nje 3f\n" plain "\n2: jmp 4f\n3: " locked \
     "\n4:\n" CODE_PAIR("solo_operations", "1b", "2b")
-#define PLAIN_TYPE(pointer) __typeof__((void)0, *(pointer))
+#define PLAIN_TYPE(pointer) typeof((void)0, *(pointer))
 #define SOLO_WORD(pointer) [word] "+m"(*(PLAIN_TYPE(pointer) *)(pointer))
 #define SOLO_INPUTS(pointer, operand) \
     [value] "r"((PLAIN_TYPE(pointer))(operand)), [solo] "m"(cpu_solo)

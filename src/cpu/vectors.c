@@ -87,7 +87,7 @@ const char *cpu_init(void)
     if (shadow_stack_is_on())
         return "shadow stacks are on";
     if (cpu_features.vector_bytes)
-        return NULL; /* CPUID is slow under a hypervisor */
+        return nullptr; /* CPUID is slow under a hypervisor */
     __cpuid(1, a, b, c, d);
     if (!(c & bit_OSXSAVE))
         return "the CPU lacks XSAVE";
@@ -105,7 +105,7 @@ const char *cpu_init(void)
     cpu_features.tracks_use = a & 1 << 2;
     __cpuid_count(7, 0, a, b, c, d);
     cpu_features.moved_by_hand = SSE | (b & bit_AVX512BW ? MASKS | HIGH_ZMM : 0);
-    return NULL;
+    return nullptr;
 }
 
 bool cpu_has_thread_state_in_use(void)
@@ -172,7 +172,7 @@ static NOINLINE void switch_keeping_all(struct cpu_thread *from, struct cpu_thre
 /* With AVX-512, libc's string functions leave these in use in every thread. */
 static NOINLINE void switch_keeping_high_zmm(struct cpu_thread *from, struct cpu_thread *to)
 {
-    _Alignas(64) char zmm[16][64];
+    alignas(64) char zmm[16][64];
     uint64_t masks[8];
     __asm__ volatile(FOR_EACH_HIGH_ZMM("vmovaps %%zmm\\n, 64 * (\\n - 16)(%0)")
                          FOR_EACH_MASK("kmovq %%k\\n, 8 * \\n(%1)")
@@ -195,7 +195,7 @@ void cpu_switch_keeping_vectors(struct cpu_thread *from, struct cpu_thread *to)
         return;
     }
     /* Plain moves cost a tenth of XSAVE. All else was zero, and is made so again. */
-    _Alignas(16) char xmm[16][16];
+    alignas(16) char xmm[16][16];
     uint64_t to_clear = cpu_features.vector_mask & (AVX512 | APX);
     __asm__ volatile(FOR_EACH_XMM("movaps %%xmm\\n, 16 * \\n(%0)") : : "r"(xmm) : "memory");
     if (in_use & AVX512) {
@@ -219,10 +219,10 @@ bool cpu_vectors_store(void *area)
     struct xsave_start *start = area;
     xsave(start, cpu_features.vector_mask);
     start->present |= X87 | SSE; /* so that a handler's edits take effect */
-    start->kernel = (__typeof__(start->kernel)){.magic = FP_XSTATE_MAGIC1,
-                                                .extended_bytes = bytes + VECTOR_TRAILER_BYTES,
-                                                .components = cpu_features.vector_mask,
-                                                .bytes = bytes};
+    start->kernel = (typeof(start->kernel)){.magic = FP_XSTATE_MAGIC1,
+                                            .extended_bytes = bytes + VECTOR_TRAILER_BYTES,
+                                            .components = cpu_features.vector_mask,
+                                            .bytes = bytes};
     return true;
 }
 

@@ -20,9 +20,9 @@ static RUN_STATE _Atomic uint64_t settled_rate;
 void os_clock_init(void)
 {
     /* Straight to the vDSO: another preloaded library may stand in front of libc's wrapper. */
-    void *vdso =
-        read_clock == clock_by_syscall ? dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    void *function = vdso ? dlsym(vdso, "__vdso_clock_gettime") : NULL;
+    void *vdso = read_clock == clock_by_syscall ? dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD)
+                                                : nullptr;
+    void *function = vdso ? dlsym(vdso, "__vdso_clock_gettime") : nullptr;
     if (function)
         read_clock = (int (*)(clockid_t, struct timespec *))function;
     first_time = os_now();
@@ -31,7 +31,7 @@ void os_clock_init(void)
 
 uint64_t os_clock(clockid_t clock)
 {
-    struct timespec time = {0};
+    struct timespec time = {};
     bool in_vdso = clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME;
     if ((in_vdso ? read_clock : clock_by_syscall)(clock, &time) != 0)
         return NEVER;

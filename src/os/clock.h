@@ -6,7 +6,7 @@
 #include <time.h>
 
 /* Heuristics need the right order of magnitude, not a calibration. */
-#define CYCLES_IN_MICROSECONDS(count) ((uint64_t)((count)*2500))
+#define CYCLES_IN_MICROSECONDS(count) ((uint64_t)((count) * 2500))
 
 void os_clock_init(void);
 /* Reads a clock; NEVER if there is no such clock. */
@@ -64,7 +64,7 @@ static inline struct timespec time_to_timespec(uint64_t time)
 static inline struct timespec *os_timeout(uint64_t deadline, struct timespec *storage)
 {
     if (deadline == NEVER)
-        return NULL;
+        return nullptr;
     *storage = time_to_timespec(os_elapsed(os_now(), deadline));
     return storage;
 }

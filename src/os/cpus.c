@@ -17,7 +17,7 @@ struct cgroup {
 
 unsigned os_affinity_cpus(void)
 {
-    uint64_t mask[128] = {0};
+    uint64_t mask[128] = {};
     unsigned count = 0;
     os_call(SYS_sched_getaffinity, 0, sizeof mask, mask);
     for (size_t i = 0; i < COUNT_OF(mask); i++)
@@ -107,7 +107,7 @@ static void read_numbers(struct span directory, const char *name, uint64_t *numb
 
 static uint64_t quota_in(struct span directory, bool version1)
 {
-    uint64_t numbers[3] = {0}; /* the quota and the period */
+    uint64_t numbers[3] = {}; /* the quota and the period */
     read_numbers(directory, version1 ? "cpu.cfs_quota_us" : "cpu.max", numbers);
     if (version1 && numbers[0])
         read_numbers(directory, "cpu.cfs_period_us", numbers + 1);
@@ -116,7 +116,7 @@ static uint64_t quota_in(struct span directory, bool version1)
 
 unsigned os_quota_cpus(const char *cgroup_file, const char *mount_file)
 {
-    struct cgroup cgroup = {0};
+    struct cgroup cgroup = {};
     uint64_t tightest = NEVER;
     os_read_lines(cgroup_file, find_membership, &cgroup);
     if (cgroup.path[0])

@@ -11,7 +11,7 @@ _Atomic int os_own_fds[OWN_FD_COUNT] = {-1, -1, -1, -1, -1};
 int os_duplicate_high(int fd)
 {
     /* Just above what select can use, or else as high as the limit allows. */
-    struct rlimit limit = {0};
+    struct rlimit limit = {};
     os_call(SYS_getrlimit, RLIMIT_NOFILE, &limit);
     long copy = os_call(SYS_fcntl, fd, F_DUPFD_CLOEXEC, FD_SETSIZE);
     for (uint64_t room = OWN_FD_COUNT + 3; copy < 0 && copy != -EBADF && room < limit.rlim_cur * 2;
@@ -23,7 +23,7 @@ int os_duplicate_high(int fd)
 
 int os_duplicate_past_limit(int fd)
 {
-    struct rlimit limit = {0};
+    struct rlimit limit = {};
     os_call(SYS_getrlimit, RLIMIT_NOFILE, &limit);
     struct rlimit lifted = {limit.rlim_max, limit.rlim_max};
     if (os_call(SYS_setrlimit, RLIMIT_NOFILE, &lifted) != 0)
@@ -75,7 +75,7 @@ bool os_read_lines(const char *path, bool (*visit)(struct span line, void *conte
     long fd = os_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
-    char block[2048] = {0}, line[512];
+    char block[2048] = {}, line[512];
     size_t length = 0;
     bool wanted = true;
     long count = 0;

@@ -25,7 +25,8 @@ enum lock_rank {
 };
 
 /* Locks that an M takes only with a P, or having forbidden solos. */
-#define SOLO_RANKS (1U << RANK_FUTEX | 1U << RANK_FD | 1U << RANK_TIMERS | 1U << RANK_STACKS)
+constexpr uint32_t SOLO_RANKS =
+    1U << RANK_FUTEX | 1U << RANK_FD | 1U << RANK_TIMERS | 1U << RANK_STACKS;
 
 struct lock {
     _Atomic uint32_t held;

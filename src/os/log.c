@@ -20,7 +20,7 @@ static struct {
 
 static void aim_at(int fd)
 {
-    struct stat status = {0};
+    struct stat status = {};
     destination.known = os_call(SYS_fstat, fd, &status) == 0;
     destination.device = status.st_dev;
     destination.inode = status.st_ino;
@@ -28,7 +28,7 @@ static void aim_at(int fd)
 
 static bool is_destination(int fd)
 {
-    struct stat status = {0};
+    struct stat status = {};
     return destination.known && os_call(SYS_fstat, fd, &status) == 0 &&
            status.st_dev == destination.device && status.st_ino == destination.inode;
 }
@@ -100,8 +100,8 @@ void os_fatal(const char *what, const char *detail)
 {
     static const uint64_t default_action[4], abort_only = 1 << (SIGABRT - 1);
     os_log("fatal: %s: %s", what, detail);
-    os_call(SYS_rt_sigaction, SIGABRT, default_action, NULL, sizeof abort_only);
-    os_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &abort_only, NULL, sizeof abort_only);
+    os_call(SYS_rt_sigaction, SIGABRT, default_action, nullptr, sizeof abort_only);
+    os_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &abort_only, nullptr, sizeof abort_only);
     os_call(SYS_tkill, os_call(SYS_gettid), SIGABRT);
     for (;;)
         os_call(SYS_exit_group, 128 + SIGABRT);

@@ -16,4 +16,4 @@ void os_log_hold_file(void);
 
 void os_log_write(struct span lines);
 /* Writes one line that starts with our name. */
-void os_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::format(printf, 1, 2)]] void os_log(const char *format, ...);

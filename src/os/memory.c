@@ -29,7 +29,7 @@ void *os_map(size_t bytes)
     /* MAP_STACK keeps huge pages away from memory that is mostly untouched. */
     long address = os_call(SYS_mmap, 0, bytes, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1);
-    return os_failed(address) ? NULL : (void *)address;
+    return os_failed(address) ? nullptr : (void *)address;
 }
 
 void os_unmap(void *address, size_t bytes)
@@ -41,7 +41,7 @@ static char *map_chunk(size_t usable_bytes)
 {
     struct chunk *chunk = os_map(PAGE_BYTES + usable_bytes);
     if (!chunk)
-        return NULL;
+        return nullptr;
     *chunk = (struct chunk){load_relaxed(&arena.chunks), PAGE_BYTES + usable_bytes};
     store_release(&arena.chunks, chunk); /* whole at any moment, for a forked child */
     return (char *)chunk + PAGE_BYTES;
@@ -94,7 +94,7 @@ void *pool_take(struct pool *pool, size_t object_bytes)
     } else {
         if (object_bytes > (size_t)(pool->fresh_end - pool->fresh)) {
             pool->fresh = os_allocate(POOL_REFILL_BYTES);
-            pool->fresh_end = pool->fresh ? pool->fresh + POOL_REFILL_BYTES : NULL;
+            pool->fresh_end = pool->fresh ? pool->fresh + POOL_REFILL_BYTES : nullptr;
         }
         if ((object = pool->fresh))
             pool->fresh += object_bytes;

@@ -8,11 +8,11 @@ enum {
     GUARD_REMOVE = 103
 }; /* madvise, from Linux 6.13 */
 
-/* Zeroed pages, or NULL. */
+/* Zeroed pages, or nullptr. */
 void *os_map(size_t bytes);
 void os_unmap(void *address, size_t bytes);
 
-/* Zeroed, page-aligned memory that stays until os_forget_run, or NULL. */
+/* Zeroed, page-aligned memory that stays until os_forget_run, or nullptr. */
 void *os_allocate(size_t bytes);
 /* Unmaps what an earlier run allocated and zeroes every RUN_STATE variable. */
 void os_forget_run(void);

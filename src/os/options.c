@@ -68,7 +68,7 @@ void options_parse_debug(struct options *into, const char *value)
 /* Before anything else is parsed, so that complaints about the rest go there too. */
 static void open_log(const char *debug)
 {
-    struct span wanted = {0};
+    struct span wanted = {};
     for (struct span rest = span_of(debug); span_length(rest);) {
         struct span setting = span_cut(&rest, ',');
         if (span_is(span_trim(span_cut(&setting, '=')), "log"))

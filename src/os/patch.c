@@ -21,7 +21,7 @@ enum {
     STUB_AREA_BYTES = 8 * PAGE_BYTES,
     MAX_AREAS = 32
 };
-#define REACH ((uintptr_t)1 << 30)
+constexpr uintptr_t REACH = (uintptr_t)1 << 30;
 
 /* From glibc 2.35. It takes no lock, which matters: the trapped G may hold any. */
 #pragma weak _dl_find_object
@@ -63,7 +63,7 @@ void patch_resume(void)
 
 void patch_resume_in_child(void)
 {
-    patcher.lock = (struct lock){0};
+    patcher.lock = (struct lock){};
 }
 
 uintptr_t patch_original_pc(uintptr_t pc)
@@ -158,12 +158,12 @@ static struct stub *map_near(uintptr_t site)
         long address = os_call(SYS_mmap, distance ? hint & -PAGE_BYTES : 0, STUB_AREA_BYTES,
                                PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1);
         if (os_failed(address))
-            return NULL;
+            return nullptr;
         if (is_near((uintptr_t)address, site))
             return (struct stub *)address;
         os_call(SYS_munmap, address, STUB_AREA_BYTES);
     }
-    return NULL;
+    return nullptr;
 }
 
 static struct area *area_near(uintptr_t site)
@@ -171,13 +171,13 @@ static struct area *area_near(uintptr_t site)
     for (struct area *area = patcher.areas; area < patcher.areas + MAX_AREAS; area++) {
         if (!area->next) {
             if (!(area->next = map_near(site)))
-                return NULL;
+                return nullptr;
             area->end = area->next + STUB_AREA_BYTES / sizeof *area->next;
         }
         if (area->next < area->end && is_near((uintptr_t)area->next, site))
             return area;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* The pages stay executable throughout, as other Ms may be running them. */

@@ -7,8 +7,9 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
+#define OS_WORD(value) ((long)_Generic(value, nullptr_t: 0, default: value))
 #define OS_CALL_PADDED(number, a, b, c, d, e, f, ...) \
-    cpu_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+    cpu_syscall(number, OS_WORD(a), OS_WORD(b), OS_WORD(c), OS_WORD(d), OS_WORD(e), OS_WORD(f))
 /* os_call(SYS_name, arguments...) */
 #define os_call(...) OS_CALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 

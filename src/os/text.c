@@ -1,5 +1,7 @@
 #include "os/text.h"
 
+#include <stdckdint.h>
+
 struct span span_of(const char *string)
 {
     struct span span = {string, string};
@@ -51,8 +53,7 @@ bool span_number(struct span span, unsigned base, uint64_t *number)
     *number = 0;
     for (const char *at = span.start; at < span.end; at++) {
         unsigned digit = *at >= 'a' ? *at - 'a' + 10U : *at > '9' ? base : (unsigned)(*at - '0');
-        if (digit >= base || __builtin_mul_overflow(*number, base, number) ||
-            __builtin_add_overflow(*number, digit, number))
+        if (digit >= base || ckd_mul(number, *number, base) || ckd_add(number, *number, digit))
             return false;
     }
     return span.start < span.end;

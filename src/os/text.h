@@ -32,7 +32,7 @@ struct text {
 #define TEXT_IN(array) ((struct text){array, 0, sizeof(array)})
 
 /* Knows %s, %.*s, %d, %lu and %lx. Control characters in a string become '?'. */
-void text_add(struct text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] void text_add(struct text *text, const char *format, ...);
 void text_add_list(struct text *text, const char *format, va_list arguments);
 /* Adds the characters as they are. */
 void text_add_span(struct text *text, struct span span);

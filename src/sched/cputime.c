@@ -13,7 +13,7 @@ static uint64_t time_from_timeval(struct timeval time)
 
 struct m_usage m_usage_so_far(void)
 {
-    struct rusage usage = {0};
+    struct rusage usage = {};
     os_call(SYS_getrusage, RUSAGE_THREAD, &usage);
     return (struct m_usage){time_from_timeval(usage.ru_utime) + time_from_timeval(usage.ru_stime),
                             usage.ru_nvcsw, usage.ru_nivcsw,
@@ -43,7 +43,7 @@ uint64_t g_cpu_time(struct g *g)
 {
     struct m *m = g_m(g);
     uint64_t cycles = load_relaxed(&g->cpu_cycles);
-    struct p *p = m && m->g == g ? __atomic_load_n(&m->p, __ATOMIC_RELAXED) : NULL;
+    struct p *p = m && m->g == g ? __atomic_load_n(&m->p, __ATOMIC_RELAXED) : nullptr;
     if (p) {
         uint64_t burst = os_elapsed(load_relaxed(&p->run_started), cpu_cycles());
         if (burst > LONG_BURST)

@@ -78,8 +78,8 @@ static struct cpu_frame *frame_allocate(void)
 {
     lock_take(&frames.lock, RANK_POOL);
     struct cpu_frame *frame = take_warm();
-    struct trimmed_frame *record = frame ? NULL : frames.cold;
-    char *guard = frame || record ? NULL : carve();
+    struct trimmed_frame *record = frame ? nullptr : frames.cold;
+    char *guard = frame || record ? nullptr : carve();
     if (record)
         frames.cold = record->next;
     lock_drop(&frames.lock, RANK_POOL);

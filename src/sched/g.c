@@ -29,7 +29,7 @@ struct g *g_next_live(uint32_t *index)
         if (load_acquire(&g->tid))
             return g;
     }
-    return NULL;
+    return nullptr;
 }
 
 struct g *g_find(int32_t tid)
@@ -37,8 +37,8 @@ struct g *g_find(int32_t tid)
     uint32_t index = ((uint32_t)tid - all_gs.tid_offset) % G_FIRST_TID;
     struct g *g = tid == os_pid                                               ? all_gs.main
                   : tid >= G_FIRST_TID && index < load_acquire(&all_gs.count) ? g_at(index)
-                                                                              : NULL;
-    return g && load_acquire(&g->tid) == tid ? g : NULL;
+                                                                              : nullptr;
+    return g && load_acquire(&g->tid) == tid ? g : nullptr;
 }
 
 static void move_free_gs(struct g **from, struct g **to, uint32_t *moved, uint32_t limit)
@@ -54,10 +54,10 @@ static struct g *fresh_g(void)
 {
     uint32_t index = load_relaxed(&all_gs.count);
     if (index == G_FIRST_TID)
-        return NULL;
+        return nullptr;
     if (index % G_CHUNK == 0 &&
         !(all_gs.chunks[index / G_CHUNK] = os_allocate(G_CHUNK * sizeof(struct g))))
-        return NULL;
+        return nullptr;
     g_at(index)->index = index;
     store_release(&all_gs.count, index + 1);
     return g_at(index);
@@ -72,7 +72,7 @@ static NOINLINE void refill(struct p *p)
         return;
     lock_take(&free_gs.lock, RANK_POOL);
     p->free_gs = fresh_g();
-    p->free_count = p->free_gs != NULL;
+    p->free_count = p->free_gs != nullptr;
     lock_drop(&free_gs.lock, RANK_POOL);
 }
 
@@ -82,7 +82,7 @@ struct g *g_create(struct p *p)
         refill(p);
     struct g *g = p->free_gs;
     if (!g)
-        return NULL;
+        return nullptr;
     p->free_gs = g->next;
     p->free_count--;
     for (size_t line = 0; line < sizeof *g; line += 64)

@@ -20,7 +20,7 @@ enum {
 };
 
 /* For reports and checks. Whoever holds the G writes it. */
-enum g_status {
+enum g_status : uint8_t {
     G_DEAD,
     G_RUNNABLE,
     G_RUNNING,
@@ -56,7 +56,7 @@ enum g_attention {
     X(SYSCALL, "system call")
 
 #define WAIT_REASON_CONSTANT(name, text) WAIT_##name,
-enum wait_reason {
+enum wait_reason : uint8_t {
     WAIT_REASONS(WAIT_REASON_CONSTANT)
 };
 
@@ -73,7 +73,7 @@ static inline const char *g_status_name(unsigned status)
     return status < COUNT_OF(names) ? names[status] : "?";
 }
 
-enum pin_kind {
+enum pin_kind : uint8_t {
     PIN_NONE,
     PIN_ALONE,   /* for state that new threads do not inherit */
     PIN_LINEAGE, /* the threads that it creates are cloned from its M and born pinned */
@@ -129,10 +129,11 @@ struct g {
     int16_t slow_call; /* the number of the system call that last took long, or -1 */
     bool has_own_files;
     uintptr_t wait_object;
-    uint8_t status, wait_reason;
+    enum g_status status;
+    enum wait_reason wait_reason;
     _Atomic bool at_cancel_point, cancel_requested;
     _Atomic bool waits_on_wall_clock;
-    _Atomic uint8_t pin_kind; /* written under the pin lock */
+    _Atomic enum pin_kind pin_kind; /* written under the pin lock */
     uint8_t generation;
     uint8_t rwlocks_released;
     uint32_t index;
@@ -184,12 +185,12 @@ static inline struct g *g_at(uint32_t index)
     return &all_gs.chunks[index / G_CHUNK][index % G_CHUNK];
 }
 
-/* The live G at or after *index, which is advanced; NULL at the end. */
+/* The live G at or after *index, which is advanced; nullptr at the end. */
 struct g *g_next_live(uint32_t *index);
 #define FOR_EACH_G(g) for (uint32_t g##_index = 0; ((g) = g_next_live(&g##_index));)
 
 bool g_table_init(void);
-/* A blank G with a fresh tid, or NULL. */
+/* A blank G with a fresh tid, or nullptr. */
 struct g *g_create(struct p *p);
 /* The G may still be on the caller's CPU. */
 void g_destroy(struct p *p, struct g *g);

@@ -13,7 +13,7 @@ static NOINLINE bool cancellation_is_enabled(void)
     /* Both calls touch nothing but the calling thread's descriptor. */
     int state = PTHREAD_CANCEL_DISABLE;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-    pthread_setcancelstate(state, NULL);
+    pthread_setcancelstate(state, nullptr);
     return state == PTHREAD_CANCEL_ENABLE;
 }
 
@@ -32,7 +32,7 @@ static NOINLINE void hand_off_now(struct m *m, struct g *g)
     g_end_burst(g, m->burst_started = cpu_cycles());
     COUNT(m, handoffs);
     trace(m, TRACE_HANDOFF, g);
-    m->p = NULL;
+    m->p = nullptr;
     p_hand_off(m, p);
 }
 
@@ -59,7 +59,7 @@ static NOINLINE void find_another_p(struct m *m, struct g *g)
 {
     if (m->p) /* it was retaken */
         g->slow_call = (int16_t)g->wait_object;
-    m->p = NULL;
+    m->p = nullptr;
     store_relaxed(&g->cpu_cycles, load_relaxed(&g->cpu_cycles) +
                                       m_charge_call(m, os_elapsed(m->burst_started, cpu_cycles())));
     store_relaxed(&g->grace, TIME_SLICE);
@@ -78,14 +78,14 @@ static NOINLINE void find_another_p(struct m *m, struct g *g)
 void g_exit_syscall(struct g *g)
 {
     struct m *m = g_m(g), *expected = m;
-    if (likely(m->p && atomic_compare_exchange_strong(&m->p->in_call, &expected, NULL)))
+    if (likely(m->p && atomic_compare_exchange_strong(&m->p->in_call, &expected, nullptr)))
         g->status = G_RUNNING;
     else
         find_another_p(m, g);
 }
 
 /* The result of a try that a kick ended which was no business of the program's. */
-#define TRY_AGAIN (INT64_MIN + 2)
+constexpr long TRY_AGAIN = INT64_MIN + 2;
 
 static ALWAYS_INLINE long try_call(struct g *g, const struct syscall *call)
 {
@@ -155,10 +155,10 @@ long g_call_around(struct g *g, const struct syscall *call, bool blocks, call_wr
 
 long g_blocking_call(struct g *g, const struct syscall *call)
 {
-    return call_until_settled(g, call, true, NULL);
+    return call_until_settled(g, call, true, nullptr);
 }
 
 FLATTEN long g_call(struct g *g, const struct syscall *call)
 {
-    return g_call_around(g, call, false, NULL);
+    return g_call_around(g, call, false, nullptr);
 }

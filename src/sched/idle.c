@@ -24,7 +24,7 @@ static void rest_begin_if_all_idle(void)
 
 static void put_idle_p(struct p *p)
 {
-    store_relaxed(&p->m, NULL);
+    store_relaxed(&p->m, nullptr);
     store_relaxed(&p->status, P_IDLE);
     p->next_idle = sched.idle_ps;
     sched.idle_ps = p;
@@ -40,7 +40,7 @@ static struct p *take_idle_p(struct p *preferred)
             link = &(*link)->next_idle;
     struct p *p = *link;
     if (!p)
-        return NULL;
+        return nullptr;
     *link = p->next_idle;
     store_relaxed(&p->run_started, cpu_cycles());
     store_relaxed(&p->status, P_RUNNING);
@@ -54,7 +54,7 @@ static struct p *take_idle_p(struct p *preferred)
 struct p *sched_take_idle_p(struct p *preferred)
 {
     if (!load_relaxed(&sched.idle_count))
-        return NULL;
+        return nullptr;
     lock_take(&sched.lock, RANK_SCHED);
     struct p *p = take_idle_p(preferred);
     lock_drop(&sched.lock, RANK_SCHED);
@@ -66,7 +66,7 @@ static struct m *dismiss_sleeper(struct p *p)
     struct m *sleeper = p->sleeper;
     if (sleeper && p->sleeper_polls)
         store_relaxed(&sched.polling_count, load_relaxed(&sched.polling_count) - 1);
-    p->sleeper = NULL;
+    p->sleeper = nullptr;
     return sleeper;
 }
 
@@ -108,7 +108,7 @@ static void start_m(struct m *self, struct p *p, bool spinning)
     struct m *m = dismiss_sleeper(p);
     if (!m)
         m = take_idle_m();
-    store_relaxed(&p->m, NULL);
+    store_relaxed(&p->m, nullptr);
     p->woken_to_spin = spinning;
     if (m)
         m->next_p = p;
@@ -118,7 +118,7 @@ static void start_m(struct m *self, struct p *p, bool spinning)
         return;
     }
     /* A new thread would inherit what a pinned M was pinned for. */
-    if (!self->is_pinned && m_spawn(p, NULL, 0))
+    if (!self->is_pinned && m_spawn(p, nullptr, 0))
         return;
     sched.spinning_count -= spinning;
     lock_take(&sched.lock, RANK_SCHED);
@@ -134,9 +134,9 @@ static void start_m(struct m *self, struct p *p, bool spinning)
 void sched_wake_p(struct m *m, bool spinning)
 {
     if (m->p && load_relaxed(&sched.idle_count))
-        solo_admit(m, NULL); /* ending its own solo costs nothing */
+        solo_admit(m, nullptr); /* ending its own solo costs nothing */
     lock_take(&sched.lock, RANK_SCHED);
-    struct p *p = take_idle_p(NULL);
+    struct p *p = take_idle_p(nullptr);
     if (p) {
         sched.spinning_count += spinning;
         start_m(m, p, spinning);
@@ -199,11 +199,11 @@ bool sched_remove_p(struct m *m, struct p *p)
     }
     struct m *sleeper = dismiss_sleeper(p);
     give_up_local_queue(p);
-    store_relaxed(&p->m, NULL);
+    store_relaxed(&p->m, nullptr);
     store_relaxed(&p->status, P_OFF);
     sched.procs--;
     rest_begin_if_all_idle();
-    m->p = NULL;
+    m->p = nullptr;
     /* One of the others takes over its Gs and its place in the poller, and sysmon its timers. */
     bool leaves_work = global_work_waits() || (sched.polls && !sched.polling_count);
     lock_drop(&sched.lock, RANK_SCHED);
@@ -225,7 +225,7 @@ void m_await_p(struct m *m)
     }
     if (m->is_pinned)
         serve_pinned_g(m);
-    struct p *p = atomic_exchange(&m->next_p, NULL);
+    struct p *p = atomic_exchange(&m->next_p, nullptr);
     m_acquire_p(m, p);
     m->spinning = p->woken_to_spin;
     p->woken_to_spin = false;
@@ -242,7 +242,7 @@ static void put_idle_m(struct m *m)
 
 bool sched_add_idle_m(void)
 {
-    struct m *m = m_spawn(NULL, NULL, 0);
+    struct m *m = m_spawn(nullptr, nullptr, 0);
     lock_take(&sched.lock, RANK_SCHED);
     if (m)
         put_idle_m(m);
@@ -253,7 +253,7 @@ bool sched_add_idle_m(void)
 struct m *sched_pin_idle_m(struct g *g)
 {
     lock_take(&sched.lock, RANK_SCHED);
-    struct m *m = sched.idle_ms && m_convert(sched.idle_ms, g) ? take_idle_m() : NULL;
+    struct m *m = sched.idle_ms && m_convert(sched.idle_ms, g) ? take_idle_m() : nullptr;
     lock_drop(&sched.lock, RANK_SCHED);
     return m;
 }
@@ -262,7 +262,7 @@ struct m *sched_pin_idle_m(struct g *g)
 static void stop_m(struct m *m)
 {
     bool wanted = !sched.retiring && (sched.needs_m || global_work_waits());
-    struct p *p = wanted ? take_idle_p(NULL) : NULL;
+    struct p *p = wanted ? take_idle_p(nullptr) : nullptr;
     if (p)
         m->next_p = p;
     else
@@ -291,7 +291,7 @@ static void sleep_for(struct m *m, struct p *p, bool polls)
     lock_take(&sched.lock, RANK_SCHED);
     if (p->sleeper == m) {
         dismiss_sleeper(p);
-        m->next_p = sched.retiring ? NULL : take_idle_p(p);
+        m->next_p = sched.retiring ? nullptr : take_idle_p(p);
     }
     /* Gs that sleep in step gather on one P, and then cost one wake-up between them. */
     struct p *neighbour = sched.idle_ps;
@@ -328,7 +328,7 @@ void m_idle(struct m *m)
     }
     bool polls = lacks_poller() || (p->sleeper && p->sleeper_polls) || (sched.polls && !quiet);
     bool has_sleeper = p->sleeper && timers_are_watched(p) && (p->sleeper_polls || !polls);
-    m->p = NULL;
+    m->p = nullptr;
     put_idle_p(p);
     if (has_sleeper) {
         stop_m(m);

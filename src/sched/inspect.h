@@ -38,9 +38,8 @@
     X(stub, plan)           \
     X(stub, door)
 
-#define INSPECT_DESCRIBE_FIELD(type, member)           \
-    {#type "." #member, offsetof(struct type, member), \
-     sizeof(__typeof__(((struct type *)0)->member))},
+#define INSPECT_DESCRIBE_FIELD(type, member) \
+    {#type "." #member, offsetof(struct type, member), sizeof(typeof(((struct type *)0)->member))},
 #define INSPECT_COUNT_FIELD(type, member) 0,
 #define INSPECT_REASON_TEXT(name, text) text ","
 
@@ -55,17 +54,19 @@ struct inspect_layout {
     } fields[sizeof((char[]){INSPECTED_FIELDS(INSPECT_COUNT_FIELD)})];
 };
 
-#define INSPECT_LAYOUT                                                                 \
-    {                                                                                  \
-        .version = PACKAGE_VERSION, .wait_reasons = WAIT_REASONS(INSPECT_REASON_TEXT), \
-        .g_bytes = sizeof(struct g), .gs_per_chunk = G_CHUNK,                          \
-        .field_count = COUNT_OF(((struct inspect_layout *)0)->fields),                 \
-        .fields = {INSPECTED_FIELDS(INSPECT_DESCRIBE_FIELD)},                          \
+#define INSPECT_LAYOUT                                                 \
+    {                                                                  \
+        .version = PACKAGE_VERSION,                                    \
+        .wait_reasons = WAIT_REASONS(INSPECT_REASON_TEXT),             \
+        .g_bytes = sizeof(struct g),                                   \
+        .gs_per_chunk = G_CHUNK,                                       \
+        .field_count = COUNT_OF(((struct inspect_layout *)0)->fields), \
+        .fields = {INSPECTED_FIELDS(INSPECT_DESCRIBE_FIELD)},          \
     }
 
 /* The only thing in the section .gmpthread. The gdb script has its shape in ANCHOR. */
 struct inspect_anchor {
-    char magic[sizeof INSPECT_MAGIC - 1];
+    [[gnu::nonstring]] char magic[sizeof INSPECT_MAGIC - 1];
     const struct inspect_anchor *self; /* tells the anchor from a stray copy of the magic */
     const struct g_table *gs;
     _Atomic(struct m *) *ms;

@@ -111,7 +111,7 @@ bool m_kick_unless_in_call(struct m *m)
 
 static void answer_request(struct m *m)
 {
-    struct m_request *request = atomic_exchange(&m->request, NULL);
+    struct m_request *request = atomic_exchange(&m->request, nullptr);
     if (!request)
         return;
     if (request->run)

@@ -73,5 +73,5 @@ struct g *m_linger(struct m *m)
             return g;
         }
     }
-    return NULL;
+    return nullptr;
 }

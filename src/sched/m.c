@@ -30,7 +30,7 @@ struct m *m_of_handler(const ucontext_t *context)
 {
     const stack_t *stack = &context->uc_stack;
     if (stack->ss_size != SIGNAL_STACK_BYTES || stack->ss_flags & SS_DISABLE)
-        return NULL;
+        return nullptr;
     return (struct m *)((char *)stack->ss_sp + SIGNAL_STACK_BYTES);
 }
 
@@ -61,14 +61,14 @@ long m_set_dispatch(bool on)
 static struct m *reuse_ended_m(void)
 {
     if (!ended_ms)
-        return NULL;
+        return nullptr;
     FOR_EACH_M (m) {
         if (!m->in_use && !m->tid) {
             ended_ms--;
             return m;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static struct m *allocate_m(void)
@@ -76,7 +76,7 @@ static struct m *allocate_m(void)
     char *stacks = os_allocate(M_OFFSET + sizeof(struct m));
     /* One more than its spares, for the frame that sysmon is trimming. */
     if (!stacks || !frames_reserve(MAX_SPARE_FRAMES + 1))
-        return NULL;
+        return nullptr;
     os_guard(stacks, PAGE_BYTES);
     os_guard(stacks + SIGNAL_STACK_OFFSET - PAGE_BYTES, PAGE_BYTES);
     struct m *m = (struct m *)(stacks + M_OFFSET);
@@ -92,14 +92,14 @@ static struct m *prepare_m(void)
 {
     struct m *m = reuse_ended_m();
     if (!m && !(m = allocate_m()))
-        return NULL;
+        return nullptr;
     if (!m->core.spare_frame)
         m_add_spare_frame(m);
     m->g0.in_runtime = true;
     m->call_state = 0;
-    m->robust_list = NULL;
+    m->robust_list = nullptr;
     m->cpu_time_mark = m->cycles_since_mark = 0;
-    m->usage = (struct m_usage){0};
+    m->usage = (struct m_usage){};
     return m;
 }
 
@@ -107,7 +107,7 @@ struct m *m_adopt(void (*entry)(void *))
 {
     struct m *m = prepare_m();
     if (!m)
-        return NULL;
+        return nullptr;
     m->tid = os_pid;
     m->in_use = true;
     ms_ever++;
@@ -118,7 +118,7 @@ struct m *m_adopt(void (*entry)(void *))
 void m_begin(struct m *m)
 {
     use_signal_stack(m);
-    os_call(SYS_rt_sigprocmask, SIG_SETMASK, &sched.m_signal_mask, NULL, sizeof(uint64_t));
+    os_call(SYS_rt_sigprocmask, SIG_SETMASK, &sched.m_signal_mask, nullptr, sizeof(uint64_t));
 }
 
 static void m_main(void *argument)
@@ -144,7 +144,7 @@ static long clone_m(struct m *m, unsigned long unshared)
     uint64_t all = ~UINT64_C(0), mask = 0;
     os_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask);
     long tid = cpu_clone(&call, m_main, m);
-    os_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    os_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, sizeof mask);
     return tid;
 }
 
@@ -152,7 +152,7 @@ struct m *m_spawn(struct p *p, struct g *pinned_g, unsigned long unshared)
 {
     /* Held across the clone, so that a change of credentials cannot miss the new thread. */
     lock_take(&m_list_lock, RANK_M_LIST);
-    struct m *m = (pinned_g || shared_ms < MAX_MS) && !sched.retiring ? prepare_m() : NULL;
+    struct m *m = (pinned_g || shared_ms < MAX_MS) && !sched.retiring ? prepare_m() : nullptr;
     if (m) {
         m->next_p = p;
         m->pinned_g = pinned_g;
@@ -166,7 +166,7 @@ struct m *m_spawn(struct p *p, struct g *pinned_g, unsigned long unshared)
         } else {
             m->in_use = false;
             ended_ms++;
-            m = NULL;
+            m = nullptr;
         }
     }
     lock_drop(&m_list_lock, RANK_M_LIST);

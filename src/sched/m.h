@@ -41,7 +41,7 @@ enum call_state {
 struct m {
     struct cpu_core core;
     struct p *p;
-    _Atomic(struct g *) g; /* NULL on the scheduler stack */
+    _Atomic(struct g *) g; /* nullptr on the scheduler stack */
     _Atomic uint32_t call_state;
     uint32_t spare_frames;
     uint64_t random;
@@ -95,7 +95,7 @@ static inline struct g *g_of(struct cpu_thread *thread)
     return CONTAINER_OF(thread, struct g, cpu);
 }
 
-/* The M on which a signal handler runs; NULL if the thread has no signal stack of ours. */
+/* The M on which a signal handler runs; nullptr if the thread has no signal stack of ours. */
 struct m *m_of_handler(const ucontext_t *context);
 bool m_on_signal_stack(const struct m *m, uintptr_t sp);
 
@@ -104,11 +104,11 @@ struct m *m_adopt(void (*entry)(void *));
 /* Gives the calling thread the M's signal stack and mask. */
 void m_begin(struct m *m);
 /* Starts a kernel thread that inherits the caller's state and runs the scheduler with the P, or
- * serves the pinned G. `unshared` are clone flags to leave out. NULL if none can be made. */
+ * serves the pinned G. `unshared` are clone flags to leave out. nullptr if none can be made. */
 struct m *m_spawn(struct p *p, struct g *pinned_g, unsigned long unshared);
 /* Makes an idle M the G's. Refuses if it is the last that is not pinned. */
 bool m_convert(struct m *m, struct g *pinned_g);
-_Noreturn void m_exit(struct m *m);
+[[noreturn]] void m_exit(struct m *m);
 /* Has system calls from outside the runtime's text raise SIGSYS on this thread. */
 long m_set_dispatch(bool on);
 
@@ -139,7 +139,7 @@ struct m_request {
     _Atomic bool hold; /* they stay in the handler until this is cleared */
     _Atomic long result;
 };
-/* Runs the request on one M, or with NULL on every other M that is not pinned and returns when
+/* Runs the request on one M, or with nullptr on every other M that is not pinned and returns when
  * all have; with `hold`, pinned ones too. No M starts until m_request_end. */
 void m_request_begin(struct m *self, struct m *target, struct m_request *request);
 void m_request_end(struct m_request *request);
@@ -173,7 +173,7 @@ static inline void m_return_frame(struct m *m, struct g *g)
     g->frame->next = m->core.spare_frame;
     m->core.spare_frame = g->frame;
     m->spare_frames++;
-    g->frame = NULL;
+    g->frame = nullptr;
 }
 
 /* How many frames have been free ever since the last call. Sets *any_free if any is free now. */

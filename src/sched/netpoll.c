@@ -10,7 +10,7 @@ enum {
     SIGNALS_TOKEN = -1
 };
 /* A try that lasts longer is blocked in the kernel, and so holds the open file by itself. */
-#define LONGEST_TRY (20 * MILLISECOND)
+constexpr uint64_t LONGEST_TRY = 20 * MILLISECOND;
 
 static RUN_STATE struct {
     struct lock lock; /* for adding a chunk */
@@ -43,8 +43,8 @@ bool netpoll_init(void)
 struct fd_record *fd_record_if_any(int fd)
 {
     struct fd_record *chunk =
-        (unsigned)fd < FD_LIMIT ? load_acquire(&table.chunks[fd / FD_CHUNK]) : NULL;
-    return chunk ? &chunk[fd % FD_CHUNK] : NULL;
+        (unsigned)fd < FD_LIMIT ? load_acquire(&table.chunks[fd / FD_CHUNK]) : nullptr;
+    return chunk ? &chunk[fd % FD_CHUNK] : nullptr;
 }
 
 static NOINLINE void add_chunk(int index)
@@ -76,8 +76,8 @@ int fd_record_limit(void)
 static void link_waiter(struct fd_record *record, struct fd_waiter *waiter)
 {
     waiter->is_linked = true;
-    waiter->previous = waiter->exclusive ? record->last : NULL;
-    waiter->next = waiter->exclusive ? NULL : record->first;
+    waiter->previous = waiter->exclusive ? record->last : nullptr;
+    waiter->next = waiter->exclusive ? nullptr : record->first;
     *(waiter->previous ? &waiter->previous->next : &record->first) = waiter;
     *(waiter->next ? &waiter->next->previous : &record->last) = waiter;
 }
@@ -171,7 +171,7 @@ static void forget(struct fd_record *record)
 {
     record->registered = 0;
     record->has_had_exception = false;
-    record->facts = (struct fd_facts){0};
+    record->facts = (struct fd_facts){};
     store_relaxed(&record->closes, load_relaxed(&record->closes) + 1);
     store_relaxed(&record->generation, load_relaxed(&record->generation) + 1);
     store_relaxed(&record->edges, load_relaxed(&record->edges) + 1);

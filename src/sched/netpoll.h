@@ -72,12 +72,12 @@ struct fd_record {
     _Atomic uint32_t writes_begun, writes_ended; /* through the kernel, on a line */
     struct fd_facts facts;
 } CACHE_ALIGNED;
-_Static_assert(sizeof(struct fd_record) <= 128, "two cache lines");
+static_assert(sizeof(struct fd_record) <= 128, "two cache lines");
 
 bool netpoll_init(void);
-/* NULL if the number is out of range or memory is short. */
+/* nullptr if the number is out of range or memory is short. */
 struct fd_record *fd_record(int fd);
-/* NULL if there is no record yet. */
+/* nullptr if there is no record yet. */
 struct fd_record *fd_record_if_any(int fd);
 /* One more than the highest number that may have a record. */
 int fd_record_limit(void);

@@ -18,7 +18,7 @@
 static NOINLINE void enqueue_unusually(struct m *m, struct g *g)
 {
     struct m *pinned_m = g->pinned_m;
-    struct p *idle = pinned_m ? sched_take_idle_p(NULL) : NULL;
+    struct p *idle = pinned_m ? sched_take_idle_p(nullptr) : nullptr;
     uint32_t choice = options.shuffle ? random_next(&m->random) % 4 : 1;
     if (idle) {
         pinned_m->next_p = idle;
@@ -174,16 +174,16 @@ static ALWAYS_INLINE void switch_from(struct g *g, struct cpu_thread *to)
 void g_switch_to_scheduler(struct g *g)
 {
     struct m *m = g_m(g);
-    store_relaxed(&m->g, NULL);
+    store_relaxed(&m->g, nullptr);
     switch_from(g, &m->g0);
 }
 
 static ALWAYS_INLINE bool belongs_on(const struct g *g, const struct m *m)
 {
-    return load_relaxed(&g->pinned_m) == (m->is_pinned ? m : NULL);
+    return load_relaxed(&g->pinned_m) == (m->is_pinned ? m : nullptr);
 }
 
-/* Runs `next`, which may be the G itself or NULL. */
+/* Runs `next`, which may be the G itself or nullptr. */
 static ALWAYS_INLINE void run_next(struct m *m, struct g *g, struct g *next, uint64_t now)
 {
     if (likely(next && belongs_on(next, m) && (next == g || !load_acquire(&next->cpu.on_cpu)))) {
@@ -199,7 +199,7 @@ static ALWAYS_INLINE void run_next(struct m *m, struct g *g, struct g *next, uin
 /* A pinned M leaves the search to another: a filter may forbid it the calls that that takes. */
 static ALWAYS_INLINE struct g *successor(struct m *m, uint64_t now)
 {
-    return likely(!m->is_pinned && !m->retreats) ? p_find_work(m, now) : NULL;
+    return likely(!m->is_pinned && !m->retreats) ? p_find_work(m, now) : nullptr;
 }
 
 void g_park(struct g *g, enum wait_reason reason, uintptr_t object)
@@ -242,7 +242,7 @@ bool g_yield(struct g *g)
 {
     struct m *m = g_m(g);
     uint64_t now = burst_end_time(m->p, g);
-    struct g *next = likely(!m->is_pinned) ? p_find_work_for_yield(m, now) : NULL;
+    struct g *next = likely(!m->is_pinned) ? p_find_work_for_yield(m, now) : nullptr;
     if (!next && belongs_on(g, m) && !(m->is_pinned && others_wait(m->p)))
         return false;
     end_burst(m, g, now);
@@ -268,7 +268,7 @@ void g_pause(struct g *g)
 {
     struct m *m = g_m(g);
     uint64_t now = cpu_cycles(), so_far = os_elapsed(load_relaxed(&m->p->run_started), now);
-    struct g *next = so_far < LONG_BURST ? p_find_work(m, now) : NULL;
+    struct g *next = so_far < LONG_BURST ? p_find_work(m, now) : nullptr;
     if (!next)
         return;
     trace(m, TRACE_STOP, g);
@@ -340,7 +340,7 @@ void g_exit(struct g *g)
     m_return_frame(m, g);
     g_destroy(m->p, g);
     run_next(m, g, successor(m, now), now);
-    __builtin_unreachable();
+    unreachable();
 }
 
 void g_interrupt(struct m *m, struct g *g)

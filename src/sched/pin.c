@@ -13,15 +13,15 @@ static RUN_STATE struct {
 void pin_serve_spawn(void)
 {
     if (order.g) {
-        order.made = m_spawn(NULL, order.g, 0);
-        order.g = NULL;
+        order.made = m_spawn(nullptr, order.g, 0);
+        order.g = nullptr;
     }
 }
 
 static struct m *spawn_clean(const struct m *self, struct g *g)
 {
     if (!self->is_pinned)
-        return m_spawn(NULL, g, 0);
+        return m_spawn(nullptr, g, 0);
     order.g = g;
     m_wake(sched.sysmon);
     for (unsigned round = 0; order.g; round++)
@@ -36,7 +36,7 @@ struct m *g_pin(struct g *g, struct g *target, enum pin_kind kind)
     /* Either the target's exit sees the kind and takes the lock, or this sees that it is dead. */
     uint8_t old_kind = target->pin_kind;
     target->pin_kind = (uint8_t)max_u64(old_kind, kind);
-    struct m *m = target->tid ? target->pinned_m : NULL;
+    struct m *m = target->tid ? target->pinned_m : nullptr;
     if (!m && target->tid && ((m = spawn_clean(self, target)) || (m = sched_pin_idle_m(target)))) {
         target->pinned_m = m;
         target->cpu.attention |= ATTEND_PREEMPT;
@@ -54,7 +54,7 @@ struct m *g_pin(struct g *g, struct g *target, enum pin_kind kind)
 
 bool g_pin_child(struct g *parent, struct g *child, unsigned long unshared)
 {
-    child->pinned_m = m_spawn(NULL, child, unshared);
+    child->pinned_m = m_spawn(nullptr, child, unshared);
     child->pin_kind = child->pinned_m ? PIN_LINEAGE : PIN_NONE;
     COUNT(g_m(parent), pins);
     return child->pinned_m;
@@ -66,11 +66,11 @@ void g_forget_pin(struct g *g)
         return;
     lock_take(&pin_lock, RANK_PIN);
     struct m *m = g->pinned_m;
-    g->pinned_m = NULL;
+    g->pinned_m = nullptr;
     g->pin_kind = PIN_NONE;
     lock_drop(&pin_lock, RANK_PIN);
     if (m) {
-        m->pinned_g = NULL;
+        m->pinned_g = nullptr;
         m_wake(m);
     }
 }

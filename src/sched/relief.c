@@ -48,8 +48,8 @@ void relief_sample(struct m *m, uint64_t now)
 /* Sysmon calls this at each look, and so keeps `obeyed_at`. */
 static uint64_t time_since_obeying(struct p *p, uint64_t now)
 {
-    const struct m *m = p_status(p) == P_RUNNING ? load_acquire(&p->m) : NULL;
-    const struct g *g = m ? m->g : NULL;
+    const struct m *m = p_status(p) == P_RUNNING ? load_acquire(&p->m) : nullptr;
+    const struct g *g = m ? m->g : nullptr;
     if (!g || !(g->cpu.attention & ATTEND_PREEMPT))
         p->obeyed_at = now;
     return os_elapsed(max_u64(p->obeyed_at, load_relaxed(&p->run_started)), now);
@@ -101,14 +101,15 @@ static uint64_t waiting_gs(void)
 {
     uint64_t count = sched.runnable.length + sched.hogs.length;
     FOR_EACH_P (p)
-        count += runq_length(&p->runq) + (load_relaxed(&p->runq.runnext) != NULL);
+        count += runq_length(&p->runq) + (load_relaxed(&p->runq.runnext) != nullptr);
     return count;
 }
 
 static bool remove_last_p_if_idle(struct m *self)
 {
     struct p *last = &sched.ps[sched.procs - 1];
-    struct p *taken = p_is_surplus(last) && last->status == P_IDLE ? sched_take_idle_p(last) : NULL;
+    struct p *taken =
+        p_is_surplus(last) && last->status == P_IDLE ? sched_take_idle_p(last) : nullptr;
     if (taken && sched_remove_p(self, taken))
         return true;
     if (taken)

@@ -19,7 +19,7 @@ void report_start(void)
     started_at = os_now();
     if (totals.pid == os_pid)
         return;
-    totals = (struct totals){0};
+    totals = (struct totals){};
     if (span_length(options.log))
         os_log("started: pid=%d procs=%d", os_pid, (int)sched.gomaxprocs);
 }
@@ -112,7 +112,7 @@ void report_schedule(uint64_t now)
     FOR_EACH_M (m)
         threads += m->in_use;
     FOR_EACH_P (p)
-        sleepers += p->sleeper != NULL;
+        sleepers += p->sleeper != nullptr;
     text_add(&text,
              "SCHED %lums: gomaxprocs=%d idleprocs=%d threads=%d spinningthreads=%d "
              "needspinning=0 idlethreads=%d runqueue=%d",

@@ -5,7 +5,7 @@
 #include "os/options.h"
 #include "sched/sched.h"
 
-#define STANDING_ALARM_MS 8
+constexpr int STANDING_ALARM_MS = 8;
 /* After a longer rest, a standing alarm would have to be put off every time. */
 #define LONG_REST CYCLES_IN_MICROSECONDS(4000)
 

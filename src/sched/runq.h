@@ -23,7 +23,7 @@ struct g_list {
 
 static inline void g_list_push(struct g_list *list, struct g *g)
 {
-    g->next = NULL;
+    g->next = nullptr;
     *(list->first ? &list->last->next : &list->first) = g;
     list->last = g;
     store_relaxed(&list->length, load_relaxed(&list->length) + 1);
@@ -70,12 +70,12 @@ static inline struct g *runq_put_next(struct runq *runq, struct g *g)
     if (load_relaxed(&runq->runnext))
         return solo_exchange(&runq->runnext, g);
     store_release(&runq->runnext, g); /* thieves only ever clear it */
-    return NULL;
+    return nullptr;
 }
 
 static inline struct g *runq_get_next(struct runq *runq)
 {
-    return load_relaxed(&runq->runnext) ? solo_exchange(&runq->runnext, NULL) : NULL;
+    return load_relaxed(&runq->runnext) ? solo_exchange(&runq->runnext, nullptr) : nullptr;
 }
 
 static inline struct g *runq_get(struct runq *runq)
@@ -86,16 +86,16 @@ static inline struct g *runq_get(struct runq *runq)
         if (solo_compare_exchange(&runq->head, &head, head + 1))
             return g;
     }
-    return NULL;
+    return nullptr;
 }
 
-/* A hint: the G that is this far from the head, or NULL. */
+/* A hint: the G that is this far from the head, or nullptr. */
 static inline const struct g *runq_peek(const struct runq *runq, uint32_t distance)
 {
     uint32_t head = load_relaxed(&runq->head);
     return load_relaxed(&runq->tail) - head > distance
                ? load_relaxed(&runq->ring[(head + distance) % RUNQ_SIZE])
-               : NULL;
+               : nullptr;
 }
 
 /* Moves the older half of a full ring to the list. False if thieves have made room meanwhile. */

@@ -25,7 +25,7 @@ enum {
     MAX_RELIEF_PS = 1024
 };
 
-enum p_status {
+enum p_status : uint32_t {
     P_IDLE,    /* on the idle list; changed under sched.lock */
     P_RUNNING, /* an M has it, or is being handed it */
     P_SYSCALL, /* as P_RUNNING, with `in_call` set; only p_status gives this value */
@@ -38,7 +38,7 @@ struct p {
     uint64_t chores_at;           /* when to look beyond the local queue, in cycles */
     int32_t guesses_left;         /* see burst_end_time */
     uint32_t ticks;               /* Gs taken from the ring */
-    _Atomic uint32_t status;
+    _Atomic enum p_status status;
     _Atomic uint32_t cpu; /* on which its M was last seen */
     _Atomic(struct m *) m;
     _Atomic(struct m *) in_call; /* its M, during a call; that M and sysmon race to clear it */
@@ -186,7 +186,7 @@ void g_pause(struct g *g);
 void g_move(struct g *g, struct p *p);
 void g_preempt(struct g *g);
 /* Ends the G, which must be inside the door. */
-_Noreturn void g_exit(struct g *g);
+[[noreturn]] void g_exit(struct g *g);
 /* Makes the G look at its attention bits and its reasons to stop waiting, wherever it is. */
 void g_interrupt(struct m *m, struct g *g);
 
@@ -210,7 +210,7 @@ void g_exit_syscall(struct g *g);
 /* ---- Pinning (pin.c) ---- */
 
 /* Gives `target` a kernel thread for life. The caller `g` is on it on return if it is the target.
- * Returns that M, or NULL if the target is gone or no thread can be made. */
+ * Returns that M, or nullptr if the target is gone or no thread can be made. */
 struct m *g_pin(struct g *g, struct g *target, enum pin_kind kind);
 /* Undoes the caller's first pin, for a call that failed. */
 void g_unpin(struct g *g);
@@ -263,8 +263,8 @@ struct m_usage m_usage_so_far(void);
 
 /* ---- Between the scheduler's own files ---- */
 
-_Noreturn void schedule(struct m *m);
-_Noreturn void serve_pinned_g(struct m *m);
+[[noreturn]] void schedule(struct m *m);
+[[noreturn]] void serve_pinned_g(struct m *m);
 struct g *p_find_work(struct m *m, uint64_t now);
 struct g *p_find_work_for_yield(struct m *m, uint64_t now);
 void g_end_burst(struct g *g, uint64_t now);
@@ -284,7 +284,7 @@ void pin_serve_spawn(void);
 uint64_t watch_ps(struct m *self, uint64_t now);
 
 void m_acquire_p(struct m *m, struct p *p);
-/* Takes an idle P, the preferred one if it is idle. NULL if there is none. */
+/* Takes an idle P, the preferred one if it is idle. nullptr if there is none. */
 struct p *sched_take_idle_p(struct p *preferred);
 /* Finds the P an M if it needs one, and otherwise makes it idle. `m` is the caller's. */
 void p_hand_off(struct m *m, struct p *p);
@@ -313,7 +313,7 @@ bool rest_lets_sysmon_sleep(bool has_long_found_rest);
 
 /* For a sleep that the poller has ended; in cycles. */
 void linger_note_sleep(uint64_t began, uint64_t now);
-/* Polls for a while, if that has paid. Returns a G to run, or NULL. */
+/* Polls for a while, if that has paid. Returns a G to run, or nullptr. */
 struct g *m_linger(struct m *m);
 
 struct g *m_steal(struct m *m);
@@ -334,7 +334,8 @@ bool sched_is_quiet(uint64_t now);
 bool sched_has_retreated(uint64_t now);
 
 /* Notes that a G which does little but take one lock has found it held by `rival`, which runs.
- * With NULL, notes any wait for a lock: that counts only if they follow each other very closely. */
+ * With nullptr, notes any wait for a lock: that counts only if they follow each other very closely.
+ */
 void sched_note_collision(struct m *m, const struct g *rival, uint64_t now);
 /* For locks that are shared without waiting: call this at every so many unlocks. */
 enum {

@@ -23,7 +23,7 @@ enum {
 
 static NOINLINE void overflow(struct p *p, struct g *g)
 {
-    struct g_list half = {0};
+    struct g_list half = {};
     while (!runq_shed_half(&p->runq, &half))
         if (runq_put(&p->runq, g))
             return;
@@ -70,7 +70,7 @@ static void take_global_share(struct p *p)
 static struct g *take_global(struct g_list *queue)
 {
     if (!load_relaxed(&queue->length))
-        return NULL;
+        return nullptr;
     lock_take(&sched.lock, RANK_SCHED);
     struct g *g = g_list_pop(queue);
     lock_drop(&sched.lock, RANK_SCHED);
@@ -89,7 +89,7 @@ static struct g *take_hog(struct p *p, uint64_t grace, uint64_t now)
 
 static struct g *take_overdue_hog(struct p *p, uint64_t now)
 {
-    return os_elapsed(p->hog_ran_at, now) >= HOG_PERIOD ? take_hog(p, HOG_TURN, now) : NULL;
+    return os_elapsed(p->hog_ran_at, now) >= HOG_PERIOD ? take_hog(p, HOG_TURN, now) : nullptr;
 }
 
 void p_run_timers(struct m *m, struct p *p, uint64_t now)
@@ -118,7 +118,7 @@ static void poll_descriptors(struct m *m, uint64_t now)
     netpoll(m);
 }
 
-/* What keeps a P that never runs out of work fair. Returns a G that must go first, or NULL. */
+/* What keeps a P that never runs out of work fair. Returns a G that must go first, or nullptr. */
 static NOINLINE struct g *do_chores(struct m *m, uint64_t now)
 {
     struct p *p = m->p;
@@ -143,7 +143,7 @@ static NOINLINE struct g *do_chores(struct m *m, uint64_t now)
     /* The ring is short, so a G that has come back from a call need not wait for the 61st tick. */
     if (runq_length(&p->runq) < GLOBAL_CHECK_TICKS)
         take_global_share(p);
-    return runq_is_empty(&p->runq) ? NULL : take_overdue_hog(p, now);
+    return runq_is_empty(&p->runq) ? nullptr : take_overdue_hog(p, now);
 }
 
 static NOINLINE struct g *look_further(struct m *m, uint64_t now)
@@ -212,7 +212,7 @@ struct g *p_find_work_for_yield(struct m *m, uint64_t now)
     /* Gs that yield to each other may all be waiting for one that was preempted. */
     struct g *g = unlikely(++m->p->yields % YIELDS_PER_LOOK_AROUND == 0)
                       ? take_hog(m->p, HOG_TURN, now)
-                      : NULL;
+                      : nullptr;
     if (!g && !(g = p_find_work(m, now)) && load_relaxed(&sched.polls))
         m->p->look_is_fresh_until = cpu_cycles() + LOOK_IS_FRESH;
     return g;
@@ -224,7 +224,7 @@ void p_note_yield(struct p *p)
         ++p->yields_in_round < max_u64(runq_length(&p->runq), OVERLOAD))
         return;
     p->yields_in_round = 0;
-    struct g_list round = {0};
+    struct g_list round = {};
     for (struct g *g; (g = runq_get(&p->runq));)
         g_list_push(&round, g);
     lock_take(&sched.lock, RANK_SCHED);
@@ -249,7 +249,7 @@ static void dispatch(struct m *m, struct g *g)
         return;
     }
     struct p *p = m->p;
-    m->p = NULL;
+    m->p = nullptr;
     pinned_m->next_p = p;
     m_wake(pinned_m);
 }
@@ -257,7 +257,7 @@ static void dispatch(struct m *m, struct g *g)
 static struct g *take_chosen(struct m *m)
 {
     struct g *g = m->chosen;
-    m->chosen = NULL;
+    m->chosen = nullptr;
     return g;
 }
 
@@ -266,7 +266,7 @@ void serve_pinned_g(struct m *m)
 {
     for (;;) {
         struct p *p;
-        while (!(p = atomic_exchange(&m->next_p, NULL))) {
+        while (!(p = atomic_exchange(&m->next_p, nullptr))) {
             if (!m->pinned_g)
                 m_exit(m);
             m_sleep(m, NEVER);
@@ -282,7 +282,7 @@ void serve_pinned_g(struct m *m)
         else if (next && (next = runq_put_next(&m->p->runq, next)))
             p_enqueue(m->p, next);
         if ((p = m->p)) {
-            m->p = NULL;
+            m->p = nullptr;
             p_hand_off(m, p);
         }
     }

@@ -84,7 +84,7 @@ static enum rivals look_at_rivals(const struct m *m)
     enum rivals rivals = NONE_RUNS;
     uint32_t cpu = cpu_number();
     FOR_EACH_P (p) {
-        const struct m *holder = p != m->p ? load_relaxed(&p->m) : NULL;
+        const struct m *holder = p != m->p ? load_relaxed(&p->m) : nullptr;
         if (!holder || !load_relaxed(&holder->g))
             continue;
         if (load_relaxed(&p->cpu) != cpu)
@@ -182,13 +182,13 @@ static struct g *steal_from(struct m *m, struct p *victim, uint64_t now)
     struct g *g = load_relaxed(&victim->runq.runnext);
     uint64_t started = load_relaxed(&victim->run_started);
     if (!g || max_u64(os_elapsed(started, now), load_relaxed(&g->burst)) < BURST_WORTH_SHARING)
-        return NULL;
+        return nullptr;
     for (uint64_t until = cpu_cycles() + LOOK_INTERVAL / 2; cpu_cycles() < until;)
         cpu_relax();
     return load_relaxed(&victim->run_started) == started &&
-                   atomic_compare_exchange_strong(&victim->runq.runnext, &g, NULL)
+                   atomic_compare_exchange_strong(&victim->runq.runnext, &g, nullptr)
                ? g
-               : NULL;
+               : nullptr;
 }
 
 static struct g *steal_from_any(struct m *m, uint64_t now)
@@ -196,14 +196,14 @@ static struct g *steal_from_any(struct m *m, uint64_t now)
     uint32_t first = random_next(&m->random);
     for (uint32_t i = 0, procs = sched.procs; i < procs; i++) {
         struct p *victim = &sched.ps[(first + i) % procs];
-        struct g *g = victim != m->p ? steal_from(m, victim, now) : NULL;
+        struct g *g = victim != m->p ? steal_from(m, victim, now) : nullptr;
         if (g) {
             COUNT(m, steals);
             trace(m, TRACE_STEAL, g);
             return g;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 struct g *m_steal(struct m *m)
@@ -215,7 +215,7 @@ struct g *m_steal(struct m *m)
         if (2 * load_relaxed(&sched.spinning_count) >= sched_other_busy_ps() ||
             sched_is_quiet(now)) {
             sharing->since = 0;
-            return NULL;
+            return nullptr;
         }
         m->spinning = true;
         sched.spinning_count++;
@@ -238,5 +238,5 @@ struct g *m_steal(struct m *m)
     if (sharing->since) /* it was woken for nothing */
         judge(false, now);
     sharing->since = 0;
-    return NULL;
+    return nullptr;
 }

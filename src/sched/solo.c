@@ -44,22 +44,22 @@ void solo_earn(struct p *p, uint32_t operations)
 static void solo_end(const struct m *self)
 {
     struct p *p = solo.p;
-    struct m *holder = NULL;
+    struct m *holder = nullptr;
     if (p) {
         /* An M that takes the P over, or comes back to it from a call, fences and sees this. */
         cpu_solo.is_on = false;
-        holder = p->in_call ? NULL : p->m;
+        holder = p->in_call ? nullptr : p->m;
         if (holder == self)
-            holder = NULL;
+            holder = nullptr;
         if (!holder)
-            store_relaxed(&solo.p, NULL);
+            store_relaxed(&solo.p, nullptr);
     }
     lock_drop(&sched.lock, RANK_SCHED);
     if (!holder)
         return;
     if (m_kick_unless_in_call(holder))
         os_barrier();
-    solo.p = NULL;
+    solo.p = nullptr;
 }
 
 void solo_admit(const struct m *m, const struct p *p)

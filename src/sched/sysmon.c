@@ -13,8 +13,8 @@
 #include <sched.h>
 #include <sys/timerfd.h>
 
-#define SIGNAL_POLL_PERIOD (8 * MILLISECOND)
-#define SHORT_SLICE (100 * MICROSECOND)
+constexpr uint64_t SIGNAL_POLL_PERIOD = 8 * MILLISECOND;
+constexpr uint64_t SHORT_SLICE = 100 * MICROSECOND;
 
 RUN_STATE KEEP struct sched sched;
 
@@ -56,7 +56,7 @@ struct scheduling_attributes {
 
 static void set_kernel_slice(uint64_t slice)
 {
-    struct scheduling_attributes attributes = {0};
+    struct scheduling_attributes attributes = {};
     if (os_call(SYS_sched_getattr, 0, &attributes, sizeof attributes) != 0 ||
         attributes.policy != SCHED_OTHER)
         return;
@@ -157,7 +157,7 @@ static void sleep_until(struct m *self, uint64_t deadline)
         wake_wall_clock_waiters(self);
 }
 
-static _Noreturn void retire(struct m *self, struct g *g)
+[[noreturn]] static void retire(struct m *self, struct g *g)
 {
     lock_take(&m_list_lock, RANK_M_LIST);
     sched.retiring = true;
@@ -174,7 +174,7 @@ static _Noreturn void retire(struct m *self, struct g *g)
     sysmon_undo_priority();
     g->cpu.core = &self->core;
     cpu_switch(&self->g0, &g->cpu);
-    __builtin_unreachable();
+    unreachable();
 }
 
 void sched_retire(struct g *main)
@@ -185,7 +185,7 @@ void sched_retire(struct g *main)
     g_switch_to_scheduler(main);
 }
 
-static _Noreturn void sysmon_main(void *argument)
+[[noreturn]] static void sysmon_main(void *argument)
 {
     struct m *self = argument;
     m_begin(self);

@@ -20,9 +20,9 @@ static struct timer *meld(struct timer *a, struct timer *b)
 
 static struct timer *meld_siblings(struct timer *sibling)
 {
-    struct timer *pairs = NULL, *root = NULL;
+    struct timer *pairs = nullptr, *root = nullptr;
     while (sibling) {
-        struct timer *second = sibling->next, *rest = second ? second->next : NULL;
+        struct timer *second = sibling->next, *rest = second ? second->next : nullptr;
         struct timer *pair = meld(sibling, second);
         pair->next = pairs;
         pairs = pair;
@@ -62,7 +62,7 @@ static void remove_timer(struct timers *timers, struct timer *timer)
     else
         remove_from_list(timers, timer);
     /* Pairs with the load in timer_cancel, after which the timer may be set again. */
-    store_release(&timer->owner, NULL);
+    store_release(&timer->owner, nullptr);
 }
 
 static struct timer *earliest_timer(const struct timers *timers)
@@ -82,7 +82,7 @@ static void publish_and_unlock(struct timers *timers)
 static void add_to_heap(struct timers *timers, struct timer *timer)
 {
     timer->in_heap = true;
-    timer->next = timer->child = NULL;
+    timer->next = timer->child = nullptr;
     timers->heap = meld(timers->heap, timer);
 }
 
@@ -108,7 +108,7 @@ void timer_set(struct timers *timers, struct timer *timer, uint64_t deadline)
         add_to_heap(timers, timer);
     } else {
         timer->in_heap = false;
-        timer->next = NULL;
+        timer->next = nullptr;
         timer->previous = timers->last;
         *(timers->last ? &timers->last->next : &timers->first) = timer;
         timers->last = timer;

@@ -7,7 +7,7 @@ struct timers;
 
 struct timer {
     uint64_t deadline;
-    _Atomic(struct timers *) owner; /* NULL unless set; the owner's lock guards the rest */
+    _Atomic(struct timers *) owner; /* nullptr unless set; the owner's lock guards the rest */
     struct timer *next, *previous;  /* in the heap: the next sibling; the previous one or parent */
     struct timer *child;
     bool in_heap;

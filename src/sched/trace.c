@@ -19,7 +19,8 @@ enum {
 struct event {
     uint64_t cycles;
     uint32_t g_index;
-    uint8_t kind, reason;
+    enum trace_kind kind;
+    enum wait_reason reason;
     char name[G_NAME_BYTES];
 };
 
@@ -102,7 +103,7 @@ static uint32_t track_of(uint32_t p_id)
 
 void trace_add_track(uint32_t p_id)
 {
-    struct track *track = tracing ? &timeline.tracks[track_of(p_id)] : NULL;
+    struct track *track = tracing ? &timeline.tracks[track_of(p_id)] : nullptr;
     if (track && !track->events &&
         (track->events = os_allocate(EVENTS_OF_RELIEF_P * sizeof *track->events)))
         track->capacity = EVENTS_OF_RELIEF_P;
@@ -182,21 +183,21 @@ static void add_slice(struct text *text, uint32_t track, const struct event *run
 
 static void add_track(struct text *text, uint32_t id)
 {
-    static const char *const instants[] = {
-        [TRACE_CREATE] = "create",    [TRACE_WAKE] = "wake",     [TRACE_STEAL] = "steal",
-        [TRACE_HANDOFF] = "hand-off", [TRACE_RETAKE] = "retake", [TRACE_PREEMPT] = "preempt"};
+    static const char *const instants[] = {[TRACE_CREATE] = "create", [TRACE_WAKE] = "wake",
+                                           [TRACE_STEAL] = "steal",   [TRACE_HANDOFF] = "hand-off",
+                                           [TRACE_RETAKE] = "retake", [TRACE_PREEMPT] = "preempt"};
     const struct track *track = &timeline.tracks[id];
     begin_event(text, id, "M", timeline.origin);
     text_add(text, ",\"name\":\"thread_name\",\"args\":{\"name\":\"");
     text_add(text, id != sched.gomaxprocs ? "P%d\"}}" : "without a P\"}}",
              (int)(id - (id > sched.gomaxprocs)));
 
-    const struct event *run = NULL;
+    const struct event *run = nullptr;
     for (uint64_t end = track->count, i = os_elapsed(track->capacity, end); i < end; i++) {
         const struct event *event = &track->events[i % track->capacity];
         if (run && (event->kind <= TRACE_EXIT || event->kind == TRACE_RETAKE)) {
             add_slice(text, id, run, event->g_index == run->g_index ? event : run);
-            run = NULL;
+            run = nullptr;
         }
         if (event->kind == TRACE_RUN) {
             run = event;

@@ -4,7 +4,7 @@
 
 #include "sched/sched.h"
 
-enum trace_kind {
+enum trace_kind : uint8_t {
     TRACE_RUN,
     TRACE_STOP,
     TRACE_EXIT,
@@ -25,7 +25,7 @@ void trace_start(void);
 /* Before a relief P goes into service. */
 void trace_add_track(uint32_t p_id);
 void trace_write(void);
-/* Records an event on a P's track, or with NULL on the track of Ms without one. */
+/* Records an event on a P's track, or with nullptr on the track of Ms without one. */
 void trace_record(const struct p *p, enum trace_kind kind, const struct g *g);
 
 static inline void trace_on(const struct p *p, enum trace_kind kind, const struct g *g)

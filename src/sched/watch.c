@@ -5,10 +5,10 @@
 #include "sched/sched.h"
 #include "sched/trace.h"
 
-#define FAST_TICK (50 * MICROSECOND)
-#define BUSY_TICK MILLISECOND
-#define CALM_TICK (4 * MILLISECOND)
-#define SLOW_TICK (8 * MILLISECOND)
+constexpr uint64_t FAST_TICK = 50 * MICROSECOND;
+constexpr uint64_t BUSY_TICK = MILLISECOND;
+constexpr uint64_t CALM_TICK = 4 * MILLISECOND;
+constexpr uint64_t SLOW_TICK = 8 * MILLISECOND;
 #define POLL_OVERDUE CYCLES_IN_MICROSECONDS(2000)
 
 static RUN_STATE struct {
@@ -29,7 +29,7 @@ static void preempt(struct p *p)
 {
     struct m *m = p->m;
     uint32_t state = m ? m->call_state : 0;
-    struct g *g = m ? m->g : NULL;
+    struct g *g = m ? m->g : nullptr;
     if (!g)
         return;
     g->cpu.attention |= ATTEND_PREEMPT;
@@ -49,7 +49,7 @@ static bool retake(struct m *self, struct p *p, struct survey *survey)
                        (!runq_is_empty(&p->runq) || (sched.runnable.length && !sched.idle_count));
     bool is_new = calls != p->calls_seen && !options.shuffle;
     p->calls_seen = calls;
-    if (is_new || !atomic_compare_exchange_strong(&p->in_call, &m, NULL))
+    if (is_new || !atomic_compare_exchange_strong(&p->in_call, &m, nullptr))
         return false;
     COUNT(self, handoffs);
     trace_on(p, TRACE_RETAKE, m->g);
@@ -70,7 +70,7 @@ static void inspect(struct m *self, struct p *p, struct survey *survey)
     if (p->status == P_IDLE || retake(self, p, survey))
         return;
     struct m *m = load_acquire(&p->m);
-    struct g *g = m ? m->g : NULL;
+    struct g *g = m ? m->g : nullptr;
     if (!g)
         return;
     uint64_t running = os_elapsed(load_relaxed(&p->run_started), survey->cycles);
@@ -98,8 +98,8 @@ static void preempt_for_waiting_gs(struct survey *survey)
 {
     uint32_t woken = sched.runnable.length, hogs = sched.hogs.length;
     FOR_EACH_P (p) {
-        struct m *m = p->status == P_RUNNING ? load_acquire(&p->m) : NULL;
-        struct g *g = m ? m->g : NULL;
+        struct m *m = p->status == P_RUNNING ? load_acquire(&p->m) : nullptr;
+        struct g *g = m ? m->g : nullptr;
         if (!g)
             continue;
         uint64_t running = os_elapsed(load_relaxed(&p->run_started), survey->cycles);

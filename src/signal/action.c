@@ -6,11 +6,11 @@ enum {
     HAS_RESTORER = 0x04000000,
     EXPOSE_TAGBITS = 0x800
 };
-#define KNOWN_FLAGS                                                                    \
-    (SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER | \
-     SA_RESETHAND | HAS_RESTORER | EXPOSE_TAGBITS)
-#define IGNORED_BY_DEFAULT \
-    (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
+constexpr uint64_t KNOWN_FLAGS = SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK |
+                                 SA_RESTART | SA_NODEFER | SA_RESETHAND | HAS_RESTORER |
+                                 EXPOSE_TAGBITS;
+constexpr uint64_t IGNORED_BY_DEFAULT =
+    SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH);
 
 static RUN_STATE struct {
     struct lock lock;
@@ -20,7 +20,7 @@ static RUN_STATE struct {
 
 static void tell_kernel(int signal, const struct action *action)
 {
-    os_call(SYS_rt_sigaction, signal, action, NULL, sizeof action->mask);
+    os_call(SYS_rt_sigaction, signal, action, nullptr, sizeof action->mask);
 }
 
 static uint64_t replaced_signals(void)
@@ -68,8 +68,8 @@ static void set_action(int signal, const struct action *action)
 void actions_adopt(void)
 {
     for (int signal = 1; signal <= SIGNAL_LIMIT; signal++) {
-        struct action action = {0};
-        os_call(SYS_rt_sigaction, signal, NULL, &action, sizeof action.mask);
+        struct action action = {};
+        os_call(SYS_rt_sigaction, signal, nullptr, &action, sizeof action.mask);
         record(signal, &action);
         if (is_replaced(signal))
             install_ours(signal);

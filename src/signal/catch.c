@@ -10,12 +10,12 @@ enum {
     TRAPPED_BY_DISPATCH = 2
 };
 
-/* The G whose own code was stopped, or NULL. */
+/* The G whose own code was stopped, or nullptr. */
 static struct g *program_of(const struct m *m, const ucontext_t *context)
 {
-    struct g *g = m ? load_relaxed(&m->g) : NULL;
+    struct g *g = m ? load_relaxed(&m->g) : nullptr;
     if (!g || g->cpu.in_runtime || m_on_signal_stack(m, cpu_sp(context->uc_mcontext.gregs)))
-        return NULL;
+        return nullptr;
     return g;
 }
 
@@ -70,7 +70,7 @@ static bool is_runtime_step(const struct g *g, const siginfo_t *info, const ucon
 static void catch_fault(struct m *m, struct g *g, const siginfo_t *info, ucontext_t *context)
 {
     int signal = info->si_signo;
-    struct g *running = m ? m->g : NULL;
+    struct g *running = m ? m->g : nullptr;
     if (((signal == SIGSEGV || signal == SIGBUS) && cpu_user_recover(context)) ||
         is_runtime_step(g, info, context))
         return;
@@ -90,7 +90,7 @@ static void catch_fault(struct m *m, struct g *g, const siginfo_t *info, ucontex
 static void catch_sent(struct m *m, const siginfo_t *info, ucontext_t *context)
 {
     uint64_t bit = SIGNAL_BIT(info->si_signo);
-    struct g *running = m ? m->g : NULL, *pinned = m ? m->pinned_g : NULL;
+    struct g *running = m ? m->g : nullptr, *pinned = m ? m->pinned_g : nullptr;
     if (bit & TERMINAL_SIGNALS && running && m->call_state & CALL_FOR_G) {
         raise_at_door(running, info);
         cpu_abort_blocking_syscall(context);

@@ -101,7 +101,7 @@ static void call_handler(struct g *g, const struct action *action, const siginfo
         return;
     }
     if (signals->altstack.ss_flags & AUTODISARM)
-        signals->altstack = (stack_t){0};
+        signals->altstack = (stack_t){};
     signals->repeats_setxid |=
         info->si_signo == SETXID_SIGNAL && info->si_code == SI_TKILL && info->si_pid == os_pid;
     signals->has_saved_mask = false;
@@ -135,7 +135,7 @@ void signal_deliver(struct g *g, long number)
             signal_act_by_default(&info);
         }
     }
-    settle_call(g->frame, number, NULL);
+    settle_call(g->frame, number, nullptr);
     signal_restore_borrowed_mask(g);
 }
 

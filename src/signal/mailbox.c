@@ -30,7 +30,7 @@ static struct letter *claim_in(struct rack *rack)
     for (struct letter *letter = rack->letters; letter < rack->letters + LETTERS_IN_RACK; letter++)
         if (!load_relaxed(&letter->in_use) && !atomic_exchange(&letter->in_use, true))
             return letter;
-    return NULL;
+    return nullptr;
 }
 
 static struct letter *claim_letter(void)
@@ -61,8 +61,8 @@ void mailbox_post(int32_t tid, const siginfo_t *info)
 
 void mailbox_open(struct m *m, void (*take)(struct m *m, int32_t tid, const siginfo_t *info))
 {
-    struct letter *oldest = NULL, *next;
-    for (struct letter *letter = atomic_exchange(&mailbox.newest, NULL); letter; letter = next) {
+    struct letter *oldest = nullptr, *next;
+    for (struct letter *letter = atomic_exchange(&mailbox.newest, nullptr); letter; letter = next) {
         next = letter->next;
         letter->next = oldest;
         oldest = letter;

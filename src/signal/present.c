@@ -22,7 +22,7 @@ static void hold_off_kicks(struct m *m)
 
 struct presentation signal_present_slowly(struct g *g)
 {
-    struct presentation shown = {0};
+    struct presentation shown = {};
     siginfo_t info;
     uint64_t set = hidden_from_signalfd(g) & (g->signals.pending.set | process_signals.set);
     if (!set)

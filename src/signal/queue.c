@@ -24,7 +24,7 @@ bool queue_init(void)
 
 static bool is_over_limit(const siginfo_t *info)
 {
-    struct rlimit limit = {0};
+    struct rlimit limit = {};
     /* The kernel has already accepted those that it sent itself. */
     return info->si_signo >= FIRST_REALTIME_SIGNAL && info->si_code < 0 &&
            info->si_code != SI_TIMER && os_call(SYS_getrlimit, RLIMIT_SIGPENDING, &limit) == 0 &&
@@ -52,11 +52,11 @@ static bool merges(const struct signal_queue *queue, const siginfo_t *info, bool
 
 long queue_push(struct signal_queue *queue, const siginfo_t *info, bool shared)
 {
-    struct queued_signal *node = NULL;
+    struct queued_signal *node = nullptr;
     lock_take(&queue->lock, RANK_SIGNAL_QUEUE);
     bool merged = merges(queue, info, shared);
     if (!merged && (shared || !is_over_limit(info)) && (node = pool_take(&nodes, sizeof *node))) {
-        *node = (struct queued_signal){NULL, shared, *info};
+        *node = (struct queued_signal){nullptr, shared, *info};
         *(queue->first ? &queue->last->next : &queue->first) = node;
         queue->last = node;
         queued_count++;
@@ -68,7 +68,7 @@ long queue_push(struct signal_queue *queue, const siginfo_t *info, bool shared)
 
 static bool take_oldest(struct signal_queue *queue, int signal, bool only_shared, siginfo_t *info)
 {
-    struct queued_signal *before = NULL, *node = queue->first;
+    struct queued_signal *before = nullptr, *node = queue->first;
     for (; node && (node->info.si_signo != signal || (only_shared && !node->shared));
          node = node->next)
         before = node;

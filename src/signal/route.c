@@ -83,7 +83,7 @@ static struct g *find_taker(struct m *m, int signal)
     FOR_EACH_G (g)
         if (takes(g, bit))
             return g;
-    return NULL;
+    return nullptr;
 }
 
 static void route_one_kind(struct m *m, int signal)

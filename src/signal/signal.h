@@ -15,15 +15,14 @@ enum {
     SETXID_SIGNAL = 33
 };
 
-#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
-#define UNBLOCKABLE_SIGNALS (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
-#define FAULT_SIGNALS                                                                     \
-    (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | \
-     SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal) - 1))
+constexpr uint64_t UNBLOCKABLE_SIGNALS = SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP);
+constexpr uint64_t FAULT_SIGNALS = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) |
+                                   SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS);
 /* The Ms never block these, and the kernel's handler for them is always ours. */
-#define CAUGHT_SIGNALS (FAULT_SIGNALS | SIGNAL_BIT(KICK_SIGNAL))
-#define LIBC_SIGNALS (SIGNAL_BIT(CANCEL_SIGNAL) | SIGNAL_BIT(SETXID_SIGNAL))
-#define TERMINAL_SIGNALS (SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
+constexpr uint64_t CAUGHT_SIGNALS = FAULT_SIGNALS | SIGNAL_BIT(KICK_SIGNAL);
+constexpr uint64_t LIBC_SIGNALS = SIGNAL_BIT(CANCEL_SIGNAL) | SIGNAL_BIT(SETXID_SIGNAL);
+constexpr uint64_t TERMINAL_SIGNALS = SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU);
 
 static inline int lowest_signal(uint64_t set)
 {
@@ -169,7 +168,7 @@ void signal_give_news(struct m *m, struct g *g);
 static inline struct presentation signal_present(struct g *g)
 {
     return unlikely(load_relaxed(&signalfd_signals) & CAUGHT_SIGNALS) ? signal_present_slowly(g)
-                                                                      : (struct presentation){0};
+                                                                      : (struct presentation){};
 }
 
 static inline void signal_withdraw(struct g *g, const struct presentation *shown)

@@ -46,7 +46,7 @@ long sys_accept(struct g *g, const struct syscall *call)
 {
     int fd = (int)call->arg[0];
     uint32_t wakes = g->wakes;
-    struct fd_record *record = fd_may_park(g) ? fd_record(fd) : NULL;
+    struct fd_record *record = fd_may_park(g) ? fd_record(fd) : nullptr;
     long result = record && fd_kind(fd, record) == FD_SOCKET ? accept_by_parking(g, call, record)
                                                              : CANNOT_PARK;
     if (result == CANNOT_PARK)

@@ -67,7 +67,7 @@ long sys_io_getevents(struct g *g, const struct syscall *call)
 long sys_blocks_with_mask(struct g *g, const struct syscall *call, int index, size_t record_bytes)
 {
     struct syscall unmasked = *call;
-    uint64_t record[3] = {0};
+    uint64_t record[3] = {};
     long error = 0;
     if (!record_bytes) {
         error = sys_borrow_mask(g, call->arg[index], call->arg[index + 1]);

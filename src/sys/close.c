@@ -12,7 +12,7 @@ static _Atomic int *own_slot(int fd)
     for (size_t i = 0; i < OWN_FD_COUNT; i++)
         if (load_relaxed(&os_own_fds[i]) == fd && fd >= 0)
             return &os_own_fds[i];
-    return NULL;
+    return nullptr;
 }
 
 bool fd_is_ours(int fd)
@@ -24,7 +24,7 @@ bool fd_is_ours(int fd)
 /* Makes a call that closes or replaces the descriptor. */
 static long close_with(struct g *g, int fd, const struct syscall *call)
 {
-    struct fd_record *record = g->has_own_files ? NULL : fd_record(fd);
+    struct fd_record *record = g->has_own_files ? nullptr : fd_record(fd);
     bool only_closes = call->number == SYS_close;
     if (record && !fd_begin_close(fd, record, only_closes))
         return only_closes ? 0 : -EMFILE;
@@ -55,7 +55,7 @@ long sys_dup_onto(struct g *g, const struct syscall *call)
         return -EBADF;
     if (from == onto)
         return os_forward(call);
-    _Atomic int *slot = g->has_own_files ? NULL : own_slot(onto);
+    _Atomic int *slot = g->has_own_files ? nullptr : own_slot(onto);
     if (slot) {
         int moved = os_duplicate_high(onto);
         if (moved < 0)

@@ -14,7 +14,7 @@ static RUN_STATE struct {
 static long change_shared_ms(struct m *self, const struct syscall *call)
 {
     struct m_request request = {.run = m_request_syscall, .argument = call};
-    m_request_begin(self, NULL, &request);
+    m_request_begin(self, nullptr, &request);
     long result = self->is_pinned ? request.result : os_forward(call);
     m_request_end(&request);
     return result;

@@ -2,9 +2,8 @@
 #include "signal/signal.h"
 #include "sys/sys.h"
 
-long sys_direct(struct g *g, const struct syscall *call)
+long sys_direct(struct g *, const struct syscall *call)
 {
-    (void)g;
     return os_forward(call);
 }
 

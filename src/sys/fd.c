@@ -69,8 +69,8 @@ static enum fd_kind kind_of(int fd, mode_t mode)
 NOINLINE enum fd_kind fd_learn_kind(int fd, struct fd_record *record)
 {
     uint32_t generation = record->generation;
-    struct statx status = {0};
-    uintptr_t lines[2] = {0};
+    struct statx status = {};
+    uintptr_t lines[2] = {};
     /* fstat may wait for a file server, which may even be another G. */
     if (fd < 0 || os_call(SYS_statx, fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
                           STATX_TYPE | STATX_INO, &status) != 0)
@@ -93,7 +93,7 @@ NOINLINE enum fd_kind fd_learn_kind(int fd, struct fd_record *record)
 
 static uint64_t ask_timeout(int fd, enum direction direction)
 {
-    struct timeval value = {0};
+    struct timeval value = {};
     socklen_t size = sizeof value;
     os_call(SYS_getsockopt, fd, SOL_SOCKET, direction == READING ? SO_RCVTIMEO : SO_SNDTIMEO,
             &value, &size);
@@ -129,7 +129,7 @@ struct fd_mode fd_mode(int fd, struct fd_record *record, enum direction directio
 
 void fd_note_facts(const struct g *g, long fd, struct fd_facts facts)
 {
-    struct fd_record *record = fd >= 0 && !g->has_own_files ? fd_record((int)fd) : NULL;
+    struct fd_record *record = fd >= 0 && !g->has_own_files ? fd_record((int)fd) : nullptr;
     if (record && begin_update(record, record->generation)) {
         record->facts = facts;
         record->registered = 0;
@@ -172,7 +172,7 @@ enum change {
 /* Passes the result of the call that made the change through. */
 static long note_change(int fd, enum change change, long result)
 {
-    struct fd_record *record = result >= 0 ? fd_record(fd) : NULL;
+    struct fd_record *record = result >= 0 ? fd_record(fd) : nullptr;
     if (!record)
         return result;
     struct fd_facts *facts = &record->facts;

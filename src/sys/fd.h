@@ -32,12 +32,12 @@ struct fd_mode {
 };
 
 /* The kernel moves no more in one call. */
-#define MAX_TRANSFER ((size_t)0x7ffff000)
+constexpr size_t MAX_TRANSFER = (size_t)0x7ffff000;
 
-/* NULL if the G's numbers may mean other files than the records do. */
+/* nullptr if the G's numbers may mean other files than the records do. */
 static inline struct fd_record *fd_record_for(const struct g *g, int fd)
 {
-    return likely(!g->has_own_files && netpoll_parks()) ? fd_record(fd) : NULL;
+    return likely(!g->has_own_files && netpoll_parks()) ? fd_record(fd) : nullptr;
 }
 
 enum fd_kind fd_learn_kind(int fd, struct fd_record *record);
@@ -73,10 +73,10 @@ static inline bool fd_may_park(const struct g *g)
     return !sys_needs_original_calls(g) && netpoll_parks();
 }
 
-/* NULL if the G must make its calls on the descriptor as they are. */
+/* nullptr if the G must make its calls on the descriptor as they are. */
 static inline struct fd_record *fd_record_to_park(const struct g *g, int fd)
 {
-    return fd_may_park(g) && !sys_is_filtered(g) ? fd_record_for(g, fd) : NULL;
+    return fd_may_park(g) && !sys_is_filtered(g) ? fd_record_for(g, fd) : nullptr;
 }
 
 /* For a waiter that has woken. The program's call would not find a file that has moved. */
@@ -93,7 +93,7 @@ struct fd_wait {
     uint32_t events;
     uint32_t edges; /* the record's count from before the last failed try */
     struct deadline deadline;
-    struct offer *offer; /* stands while the G waits, if not NULL (line.h) */
+    struct offer *offer; /* stands while the G waits, if not nullptr (line.h) */
     bool is_untried;     /* it is known from an earlier call that there was nothing at `edges` */
 };
 
@@ -118,7 +118,7 @@ static inline bool fd_defer(struct g *g, uint8_t *calls_to_defer)
     return false;
 }
 
-#define CANNOT_PARK (INT64_MIN + 1)
+constexpr long CANNOT_PARK = INT64_MIN + 1;
 
 /* Parks and retries until the attempt gives a result. Returns that, -EAGAIN at the deadline,
  * -ERESTARTSYS, or CANNOT_PARK if the call has to be handed off. */

@@ -14,7 +14,7 @@ static bool let_holder_run(struct g *g)
 {
     struct m *m = g_m(g);
     if (sched_other_busy_ps())
-        sched_note_collision(m, NULL, cpu_cycles());
+        sched_note_collision(m, nullptr, cpu_cycles());
     if (m->retreats) {
         g_step_aside(g);
         return true;

@@ -63,7 +63,7 @@ static uint32_t fetch(const struct sock_filter *rule, const struct seccomp_data 
 
 uint32_t rules_run(const struct sock_filter *rules, const struct seccomp_data *call)
 {
-    uint32_t a = 0, x = 0, memory[BPF_MEMWORDS] = {0};
+    uint32_t a = 0, x = 0, memory[BPF_MEMWORDS] = {};
     for (const struct sock_filter *rule = rules;; rule++) {
         uint32_t operand = BPF_SRC(rule->code) == BPF_X ? x : rule->k;
         switch (BPF_CLASS(rule->code)) {

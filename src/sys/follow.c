@@ -22,7 +22,7 @@ static struct p *switching_p_on(uint32_t cpu, uint64_t now)
         if (load_relaxed(&p->cpu) == cpu && p_status(p) == P_RUNNING &&
             os_elapsed(load_relaxed(&p->run_started), now) < LONG_BURST)
             return p;
-    return NULL;
+    return nullptr;
 }
 
 static NOINLINE void follow(struct g *g, struct p *own, int fd)
@@ -36,7 +36,7 @@ static NOINLINE void follow(struct g *g, struct p *own, int fd)
         own->requests_to_skip = SKIPPED_IN_VAIN;
         return;
     }
-    struct p *p = is_local ? NULL : switching_p_on(cpu, g->asked_at);
+    struct p *p = is_local ? nullptr : switching_p_on(cpu, g->asked_at);
     if (p && runq_length(&p->runq) < runq_length(&own->runq) + TOLERATED_IMBALANCE)
         g_move(g, p);
 }

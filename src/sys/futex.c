@@ -94,7 +94,7 @@ static long wait_command(struct g *g, const struct syscall *call, int command)
     case FUTEX_WAIT:
         /* The usual three-state lock: malloc's, stdio's, Rust's. */
         if (wait.expected == LOCK_CONTENDED && sched_other_busy_ps())
-            sched_note_collision(g_m(g), NULL, cpu_cycles());
+            sched_note_collision(g_m(g), nullptr, cpu_cycles());
         return futex_wait(g, wait, ANY_BITSET, WAIT_FUTEX, deadline);
     case FUTEX_WAIT_BITSET:
         return (uint32_t)arg[5] ? futex_wait(g, wait, (uint32_t)arg[5], WAIT_FUTEX, deadline)
@@ -126,7 +126,8 @@ static long two_word_command(struct g *g, const struct syscall *call, int comman
         return -EINVAL;
     if (command == FUTEX_CMP_REQUEUE_PI)
         return futex_requeue_pi(g, (struct futex_wait){first, value}, second, others);
-    return futex_requeue(g, first, second, wakes, others, command == FUTEX_REQUEUE ? NULL : &value);
+    return futex_requeue(g, first, second, wakes, others,
+                         command == FUTEX_REQUEUE ? nullptr : &value);
 }
 
 long sys_futex(struct g *g, const struct syscall *call)

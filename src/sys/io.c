@@ -9,7 +9,7 @@
 
 /* Two Gs that talk through the kernel need no poller while both stay runnable. Once one has parked,
  * the other would find nothing after its turn, and park too; a second turn breaks that cycle. */
-#define DEFER_AGAIN (INT64_MIN + 3)
+constexpr long DEFER_AGAIN = INT64_MIN + 3;
 
 static NOINLINE long hand_off(struct g *g, const struct syscall *call, enum fd_kind kind,
                               enum direction direction)
@@ -18,7 +18,8 @@ static NOINLINE long hand_off(struct g *g, const struct syscall *call, enum fd_k
         return g->frame ? sys_terminal_call(g, call) : -ERESTARTNOINTR;
     if (direction == WRITING)
         return sys_may_signal(g, call);
-    struct fd_record *record = kind == FD_NOWAIT ? fd_record_to_park(g, (int)call->arg[0]) : NULL;
+    struct fd_record *record =
+        kind == FD_NOWAIT ? fd_record_to_park(g, (int)call->arg[0]) : nullptr;
     if (record && record->facts.is_pipe)
         return fd_read_and_learn(g, call, record);
     return kind == FD_SOCKET || kind == FD_NOWAIT ? g_blocking_call(g, call) : g_call(g, call);
@@ -191,7 +192,7 @@ static ALWAYS_INLINE long read_by_parking(struct g *g, struct transfer *transfer
 {
     struct offer offer;
     uint32_t edges = load_acquire(&record->edges);
-    transfer->offer = offer_prepare(&offer, transfer->call, record) ? &offer : NULL;
+    transfer->offer = offer_prepare(&offer, transfer->call, record) ? &offer : nullptr;
     uint8_t waits = record->facts.waits_in_a_row;
     long result;
     do {
@@ -201,7 +202,7 @@ static ALWAYS_INLINE long read_by_parking(struct g *g, struct transfer *transfer
     if (record->facts.waits_in_a_row == waits)
         record->facts.waits_in_a_row = 0;
     transfer->was_served = transfer->offer && offer.received;
-    transfer->offer = NULL;
+    transfer->offer = nullptr;
     record->facts.served_at = transfer->was_served ? edges + 1 : 0;
     return result;
 }

@@ -38,7 +38,7 @@ static bool name_lines(const struct syscall *call, uintptr_t lines[2][2])
 long sys_pipe(struct g *g, const struct syscall *call)
 {
     bool is_socket = call->number == SYS_socketpair;
-    uintptr_t lines[2][2] = {0};
+    uintptr_t lines[2][2] = {};
     int fds[2];
     long result = g_call(g, call);
     if (result != 0 || !user_copy(fds, (void *)call->arg[is_socket ? 3 : 0], sizeof fds))
@@ -60,14 +60,14 @@ void line_remember(const struct syscall *call, const int fds[2])
 {
     bool is_socket = call->number == SYS_socketpair;
     uintptr_t lines[2][2];
-    struct stat status = {0};
+    struct stat status = {};
     /* A program that has made so many may never make a thread. */
     if (load_relaxed(&pairs_made) >= REMEMBERED_FDS || !name_lines(call, lines))
         return;
     for (size_t end = 0; end < 2 && fds[end] < REMEMBERED_FDS; end++) {
         if ((end == 0 || is_socket) && os_call(SYS_fstat, fds[end], &status) != 0)
             return;
-        remembered[fds[end]] = (__typeof__(*remembered)){
+        remembered[fds[end]] = (typeof(*remembered)){
             status.st_ino, {lines[end][READING], lines[end][WRITING]}, is_socket};
     }
 }
@@ -183,7 +183,7 @@ static long serve(struct g *g, const struct gift *gift)
 {
     struct bucket *bucket = bucket_lock(gift->line);
     struct offer *offer = (struct offer *)bucket_oldest(bucket, gift->line);
-    const struct g *reader = offer ? offer->waiter.g : NULL;
+    const struct g *reader = offer ? offer->waiter.g : nullptr;
     long given = offer ? fill(g, bucket, offer, gift) : NOBODY_WAITS;
     bucket_unlock(bucket);
     if (given <= 0)

@@ -29,10 +29,9 @@ static void note_mapping(uintptr_t start, size_t bytes, bool shared)
 }
 
 /* "start-end rw-s ..." */
-static bool note_listed_mapping(struct span line, void *context)
+static bool note_listed_mapping(struct span line, void *)
 {
     uint64_t start, end;
-    (void)context;
     if (span_number(span_cut(&line, '-'), 16, &start) &&
         span_number(span_cut(&line, ' '), 16, &end) && span_length(line) > 3 &&
         line.start[3] == 's')
@@ -40,13 +39,13 @@ static bool note_listed_mapping(struct span line, void *context)
     while (span_length(line))
         if (span_is(span_cut(&line, ' '),
                     "anon_inode:[io_uring]")) /* a kernel thread may poll it */
-            netpoll_stop_parking(NULL);
+            netpoll_stop_parking(nullptr);
     return true;
 }
 
 void mappings_init(void)
 {
-    shared_memory_unknown |= !os_read_lines("/proc/self/maps", note_listed_mapping, NULL);
+    shared_memory_unknown |= !os_read_lines("/proc/self/maps", note_listed_mapping, nullptr);
 }
 
 static void taint_stacks(uintptr_t start, size_t bytes)
@@ -66,7 +65,7 @@ static long map_stack(struct g *g, size_t bytes, bool guard_follows)
         stack_give(slot);
         return 0;
     }
-    g->unguarded_stack = guard_follows ? slot : NULL;
+    g->unguarded_stack = guard_follows ? slot : nullptr;
     return slot ? (long)slot->base : 0;
 }
 
@@ -96,7 +95,7 @@ long sys_mprotect(struct g *g, const struct syscall *call)
     size_t bytes = call->arg[1];
     struct stack_slot *slot = g->unguarded_stack;
     if (slot) { /* libc is opening all of a new stack but its guard */
-        g->unguarded_stack = NULL;
+        g->unguarded_stack = nullptr;
         if (!stack_set_guard(slot, start - (uintptr_t)slot->base))
             return -ENOMEM;
         if (call->arg[2] == (PROT_READ | PROT_WRITE))
@@ -147,7 +146,7 @@ long sys_mremap(struct g *g, const struct syscall *call)
 
 long sys_shmat(struct g *g, const struct syscall *call)
 {
-    struct shmid_ds segment = {0};
+    struct shmid_ds segment = {};
     long address = g_call(g, call);
     if (os_failed(address))
         return address;

@@ -3,11 +3,10 @@
 
 #include <sys/socket.h>
 
-static long try_receive(struct g *g, int fd, void *context)
+static long try_receive(struct g *, int fd, void *context)
 {
     const long *arg = ((const struct syscall *)context)->arg;
-    (void)g;
-    return os_call(SYS_recvmmsg, fd, arg[1], arg[2], arg[3] | MSG_DONTWAIT, NULL);
+    return os_call(SYS_recvmmsg, fd, arg[1], arg[2], arg[3] | MSG_DONTWAIT, nullptr);
 }
 
 static bool waits_once(const struct syscall *call)

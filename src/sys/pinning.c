@@ -45,7 +45,7 @@ static bool equals_user(const void *ours, long theirs, size_t bytes)
 /* The kernel drops CPUs that the process may not use, so it is asked what the mask comes to. */
 static bool keeps_affinity(const struct syscall *call)
 {
-    uint8_t current[1024] = {0}, wanted[sizeof current] = {0};
+    uint8_t current[1024] = {}, wanted[sizeof current] = {};
     long size = os_call(SYS_sched_getaffinity, 0, sizeof current, current);
     if (size <= 0 ||
         !user_copy(wanted, (void *)call->arg[2], min_u64((uint32_t)call->arg[1], size)))
@@ -88,7 +88,7 @@ static bool keeps_scheduling(const struct g *g, const struct syscall *call)
 long sys_sets_thread(struct g *g, const struct syscall *call)
 {
     int index = sys_tid_argument(call);
-    struct g *target = index < 0               ? NULL
+    struct g *target = index < 0               ? nullptr
                        : (int)call->arg[index] ? g_find((int32_t)call->arg[index])
                                                : g;
     if (!target)
@@ -112,7 +112,7 @@ long sys_sets_thread(struct g *g, const struct syscall *call)
 static bool keeps_capabilities(const struct syscall *call)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct current[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct __user_cap_data_struct current[_LINUX_CAPABILITY_U32S_3] = {};
     return equals_user(&header, call->arg[0], sizeof header) &&
            os_call(SYS_capget, &header, current) == 0 &&
            equals_user(current, call->arg[1], sizeof current);

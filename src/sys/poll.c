@@ -68,7 +68,7 @@ static bool follows_failed_read(struct g *g, const struct syscall *call, const s
                                 uint32_t edges)
 {
     const struct fd_record *found_empty = g->found_empty;
-    g->found_empty = NULL;
+    g->found_empty = nullptr;
     return found_empty && call->number == SYS_poll && call->arg[1] == 1 && watch->count == 1 &&
            !(watch->entries->events & ~(POLLIN | POLLPRI | POLLRDHUP)) &&
            found_empty == fd_record(watch->entries->fd) && g->found_empty_edges == edges &&
@@ -174,7 +174,7 @@ static long borrow_mask(struct g *g, const struct syscall *call, int index)
     return sys_borrow_mask(g, mask[0], mask[1]);
 }
 
-/* `watch` is NULL if the call cannot park. */
+/* `watch` is nullptr if the call cannot park. */
 static long wait_call(struct g *g, const struct syscall *call, const struct variant *variant,
                       struct watch *watch)
 {
@@ -208,9 +208,8 @@ static long wait_call(struct g *g, const struct syscall *call, const struct vari
     return sys_return_mask(g, result);
 }
 
-static long poll_now(const struct syscall *call, struct watch *watch)
+static long poll_now(const struct syscall *call, struct watch *)
 {
-    (void)watch;
     return os_call(SYS_poll, call->arg[0], call->arg[1], 0);
 }
 
@@ -226,7 +225,7 @@ long sys_poll(struct g *g, const struct syscall *call)
     for (size_t i = 0; fits && i < count; i++)
         if (entries[i].fd >= 0)
             entries[watch.count++] = entries[i];
-    return wait_call(g, call, call->number == SYS_poll ? &plain : &masked, fits ? &watch : NULL);
+    return wait_call(g, call, call->number == SYS_poll ? &plain : &masked, fits ? &watch : nullptr);
 }
 
 static void write_sets(const struct syscall *call, const struct watch *watch, bool cleared)
@@ -243,7 +242,7 @@ static void write_sets(const struct syscall *call, const struct watch *watch, bo
 /* The kernel clears the sets when nothing is ready, but the call is not over. */
 static long select_now(const struct syscall *call, struct watch *watch)
 {
-    struct timeval no_wait = {0};
+    struct timeval no_wait = {};
     long ready =
         os_call(SYS_select, call->arg[0], call->arg[1], call->arg[2], call->arg[3], &no_wait);
     if (!ready)
@@ -282,15 +281,14 @@ long sys_select(struct g *g, const struct syscall *call)
     struct watch watch = {.entries = entries, .try_now = select_now};
     bool fits = collect_sets(call, &watch);
     long ready =
-        wait_call(g, call, call->number == SYS_select ? &plain : &masked, fits ? &watch : NULL);
+        wait_call(g, call, call->number == SYS_select ? &plain : &masked, fits ? &watch : nullptr);
     if (!ready && fits)
         write_sets(call, &watch, true);
     return ready;
 }
 
-static long epoll_now(const struct syscall *call, struct watch *watch)
+static long epoll_now(const struct syscall *call, struct watch *)
 {
-    (void)watch;
     return os_call(SYS_epoll_wait, call->arg[0], call->arg[1], call->arg[2], 0);
 }
 

@@ -6,7 +6,7 @@
 
 static long set_name(struct g *g, const struct syscall *call)
 {
-    char name[G_NAME_BYTES] = {0};
+    char name[G_NAME_BYTES] = {};
     if (user_copy_string(name, (const char *)call->arg[1], sizeof name) < 0)
         return -EFAULT;
     return thread_name_set(g, g, name);

@@ -16,7 +16,7 @@ struct offspring {
     _Atomic bool started; /* it has no more use for this record or the parent's frame */
 };
 
-static _Noreturn void process_begin(void *argument)
+[[noreturn]] static void process_begin(void *argument)
 {
     struct offspring *offspring = argument;
     struct g *parent = offspring->parent;
@@ -42,7 +42,7 @@ long clone_process(struct g *g, const struct syscall *call, const struct clone_r
     struct offspring offspring = {g, request, false};
     bool copies_memory = !(request->flags & CLONE_VM), waits = request->flags & CLONE_VFORK;
     bool shares_tls = !copies_memory && !(request->flags & CLONE_SETTLS) && g->has_libc_tls;
-    struct thread_slots slots = shares_tls ? *slots_at(g->cpu.tls) : (struct thread_slots){0};
+    struct thread_slots slots = shares_tls ? *slots_at(g->cpu.tls) : (struct thread_slots){};
     runtime_note_fork();
     fd_note_sharing();
     if (shares_tls)
@@ -106,7 +106,7 @@ long sys_exec(struct g *g, const struct syscall *call)
     uint64_t handed = signal_hand_to_kernel(g);
     /* A trap on another M would be fatal while SIGSYS is ignored. */
     if (shows_ignores) {
-        m_request_begin(m, NULL, &standstill);
+        m_request_begin(m, nullptr, &standstill);
         actions_restore(false);
     }
     kernel_set_mask(SIG_SETMASK, g->signals.mask);

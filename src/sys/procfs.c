@@ -24,7 +24,7 @@ static long open_thread_name(const struct g *g, const struct g *target, long fla
 
 NOINLINE long procfs_write_name(struct g *g, const struct syscall *call, int32_t tid)
 {
-    char name[G_NAME_BYTES] = {0};
+    char name[G_NAME_BYTES] = {};
     struct g *target = g_find(tid);
     if (!user_copy(name, (void *)call->arg[1], min_u64(call->arg[2], sizeof name - 1)))
         return -EFAULT;
@@ -41,7 +41,7 @@ static const struct g *cut_tid(struct span *path)
 {
     uint64_t tid;
     return span_number(span_cut(path, '/'), 10, &tid) && tid < G_TID_LIMIT ? g_find((int32_t)tid)
-                                                                           : NULL;
+                                                                           : nullptr;
 }
 
 /* Returns the G whose folder the path is in, and leaves what follows that in *path. */
@@ -60,7 +60,7 @@ static const struct g *folder_owner(const struct g *g, struct span *path, enum f
         *list = span_is(folder, "task") ? FD_TASK_LIST
                 : span_is(folder, "fd") ? FD_FD_LIST
                                         : FD_UNKNOWN;
-    return span_is(folder, "task") ? cut_tid(path) : NULL;
+    return span_is(folder, "task") ? cut_tid(path) : nullptr;
 }
 
 static long read_own_link(const struct g *g, char *buffer, uint32_t size)
@@ -79,7 +79,8 @@ static NOINLINE long call_on_proc_path(struct g *g, const struct syscall *call, 
     struct span rest = {given, given + (length < 0 ? 0 : length)};
     bool opens = call->number == SYS_open || call->number == SYS_openat;
     enum fd_kind list = FD_UNKNOWN;
-    const struct g *owner = length + 1 < (long)sizeof given ? folder_owner(g, &rest, &list) : NULL;
+    const struct g *owner =
+        length + 1 < (long)sizeof given ? folder_owner(g, &rest, &list) : nullptr;
     if (!owner) {
         long result = g_call(g, call);
         if (opens && list != FD_UNKNOWN)
@@ -134,7 +135,7 @@ static long list_gs(const struct syscall *call)
     for (; filled + ENTRY_BYTES <= room; filled += ENTRY_BYTES) {
         struct dirent64 entry = {.d_ino = place + 1, .d_reclen = ENTRY_BYTES, .d_type = DT_DIR};
         uint32_t index = place - DOTS;
-        const struct g *listed = place < DOTS ? NULL : g_next_live(&index);
+        const struct g *listed = place < DOTS ? nullptr : g_next_live(&index);
         if (place >= DOTS && !listed)
             break;
         text_add(&TEXT_IN(entry.d_name),

@@ -17,7 +17,7 @@ enum {
 #define QUICKEST_REPLY CYCLES_IN_MICROSECONDS(1.5)
 #define SLOWEST_REPLY CYCLES_IN_MICROSECONDS(150)
 
-enum reply_state {
+enum reply_state : uint32_t {
     REPLY_QUEUED,
     REPLY_AWAITED, /* its G parks: another is sending it */
     REPLY_SETTLED  /* the sender's last store */
@@ -29,7 +29,7 @@ struct reply {
     struct transfer *transfer;
     const struct fd_record *record;
     uint32_t rights; /* by cpu_access_rights */
-    _Atomic uint32_t state;
+    _Atomic enum reply_state state;
     long result;
     int64_t cycles; /* that the write took */
 };

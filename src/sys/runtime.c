@@ -16,7 +16,7 @@
 
 #include <sys/prctl.h>
 
-KEEP __thread struct thread_slots thread_slots;
+KEEP thread_local struct thread_slots thread_slots;
 struct prehistory prehistory;
 
 static enum {
@@ -29,12 +29,12 @@ static enum {
 static RUN_STATE _Atomic bool has_forked;
 
 /* From glibc 2.35. */
-extern const ptrdiff_t __rseq_offset __attribute__((weak, visibility("default")));
-extern const unsigned __rseq_size __attribute__((weak, visibility("default")));
+[[gnu::weak, gnu::visibility("default")]] extern const ptrdiff_t __rseq_offset;
+[[gnu::weak, gnu::visibility("default")]] extern const unsigned __rseq_size;
 
 void slots_attach(struct g *g)
 {
-    struct g *for_shim = prehistory.shim_is_bypassed ? NULL : g;
+    struct g *for_shim = prehistory.shim_is_bypassed ? nullptr : g;
     *slots_at(g->cpu.tls) = (struct thread_slots){g, for_shim, for_shim};
 }
 
@@ -67,7 +67,7 @@ static struct g *create_main_g(void)
     struct g *g = g_create(sched.ps);
     size_t size;
     if (!g)
-        return NULL;
+        return nullptr;
     g->tid = os_pid;
     g->cpu.tls = cpu_tls();
     g->has_libc_tls = true;
@@ -76,7 +76,7 @@ static struct g *create_main_g(void)
     g->cancel_requested = prehistory.was_cancelled;
     os_call(SYS_prctl, PR_GET_NAME, g->name);
     os_call(SYS_get_robust_list, 0, &g->robust_list, &size);
-    os_call(SYS_sigaltstack, NULL, &g->signals.altstack);
+    os_call(SYS_sigaltstack, nullptr, &g->signals.altstack);
     return all_gs.main = g;
 }
 
@@ -109,7 +109,7 @@ static const char *prepare(void)
     patch_init(cpu_features.hot_tls_offset);
     mappings_init();
     if (prehistory.serves_page_faults)
-        netpoll_stop_parking(NULL);
+        netpoll_stop_parking(nullptr);
     if (!route_init() || !netpoll_init())
         return "no descriptors or memory are to be had";
     if (!sched_init(choose_procs(), &hooks, ~CAUGHT_SIGNALS) || !wait_table_init() ||
@@ -118,7 +118,7 @@ static const char *prepare(void)
     if (all_gs.main->signals.altstack.ss_flags & SS_ONSTACK)
         return "the first thread is created on an alternate signal stack";
     trace_start();
-    return sched_prepare() ? NULL : "no kernel thread is to be had";
+    return sched_prepare() ? nullptr : "no kernel thread is to be had";
 }
 
 bool runtime_may_start(void)
@@ -163,7 +163,7 @@ void runtime_leave(struct g *g, bool handlers, bool for_good)
         tracing = false;
         prehistory.was_cancelled = g->cancel_requested;
         if (g->has_libc_tls)
-            *slots_at(g->cpu.tls) = (struct thread_slots){0};
+            *slots_at(g->cpu.tls) = (struct thread_slots){};
     }
     actions_restore(handlers);
     os_call(SYS_sigaltstack, &altstack);
@@ -221,7 +221,7 @@ void runtime_report(void)
 }
 
 /* While the runtime is on, exit_group reports. */
-__attribute__((destructor)) static void report_stopped_runs(void)
+[[gnu::destructor]] static void report_stopped_runs(void)
 {
     if (state != ON)
         report_stats();

@@ -5,16 +5,16 @@
 
 #include "sched/sched.h"
 
-/* How a thread finds its G. All are NULL while the runtime is off. */
+/* How a thread finds its G. All are nullptr while the runtime is off. */
 struct thread_slots {
-    /* For stubs. Also NULL while another process or thread uses this TLS; calls then trap. */
+    /* For stubs. Also nullptr while another process or thread uses this TLS; calls then trap. */
     struct g *door;
     /* For exported functions that libc's own can stand in for. */
     struct g *shim;
     /* For those that it cannot, since waiters and wakers must agree on a protocol. */
     struct g *always;
 };
-extern __thread struct thread_slots thread_slots;
+extern thread_local struct thread_slots thread_slots;
 
 static inline struct thread_slots *slots_at(uintptr_t tls)
 {
@@ -44,7 +44,7 @@ void runtime_start(void);
  * has no runtime from here on. */
 void runtime_leave(struct g *g, bool handlers, bool for_good);
 /* Resumes program code with these registers, outside the runtime. */
-_Noreturn void runtime_resume_natively(const greg_t *regs, uint64_t mask);
+[[noreturn]] void runtime_resume_natively(const greg_t *regs, uint64_t mask);
 void runtime_close_descriptors(void);
 /* Stops the runtime and makes the G's current call natively, if the G is the only thread. */
 void runtime_retire_if_alone(struct g *g, bool needs_one_thread);
@@ -55,6 +55,6 @@ void runtime_report(void);
 /* Whether the program's code at this address is part of libc, but not its syscall(). */
 bool is_libc_wrapper(uintptr_t pc);
 
-/* (suitability.c) Returns why the runtime must stay off, or NULL. */
+/* (suitability.c) Returns why the runtime must stay off, or nullptr. */
 void suitability_note_load(void);
 const char *why_stay_native(bool is_fresh_child);

@@ -37,7 +37,7 @@ long sys_sigaction(struct g *g, const struct syscall *call)
         return -EINVAL;
     if (call->arg[1] && !user_copy(&wanted, (void *)call->arg[1], sizeof wanted))
         return -EFAULT;
-    long error = action_exchange(g_m(g), (int)call->arg[0], call->arg[1] ? &wanted : NULL, &old);
+    long error = action_exchange(g_m(g), (int)call->arg[0], call->arg[1] ? &wanted : nullptr, &old);
     return error ? error : write_result(call->arg[2], &old, sizeof old);
 }
 
@@ -58,9 +58,8 @@ FLATTEN long sys_sigprocmask(struct g *g, const struct syscall *call)
     return !call->arg[2] || user_store64((void *)call->arg[2], old) ? 0 : -EFAULT;
 }
 
-long sys_sigreturn(struct g *g, const struct syscall *call)
+long sys_sigreturn(struct g *g, const struct syscall *)
 {
-    (void)call;
     signal_return(g);
     return RESULT_IN_FRAME;
 }
@@ -109,9 +108,8 @@ long sys_sigtimedwait(struct g *g, const struct syscall *call)
     return result > 0 && write_result(call->arg[1], &info, sizeof info) ? -EFAULT : result;
 }
 
-long sys_pause(struct g *g, const struct syscall *call)
+long sys_pause(struct g *g, const struct syscall *)
 {
-    (void)call;
     deadline_sleep(g, WAIT_SIGNAL, NO_DEADLINE);
     return -ERESTARTNOHAND;
 }
@@ -127,7 +125,7 @@ long sys_sigaltstack(struct g *g, const struct syscall *call)
     stack_t wanted, old;
     if (call->arg[0] && !user_copy(&wanted, (void *)call->arg[0], sizeof wanted))
         return -EFAULT;
-    long error = signal_exchange_altstack(g, call->arg[0] ? &wanted : NULL, &old);
+    long error = signal_exchange_altstack(g, call->arg[0] ? &wanted : nullptr, &old);
     return error ? error : write_result(call->arg[1], &old, sizeof old);
 }
 

@@ -21,10 +21,10 @@ enum {
     ADDRESS_BITS = 47,
     LEAVES = 1 << (ADDRESS_BITS - GRANULE_BITS - LEAF_BITS)
 };
-#define GRANULE_BYTES ((size_t)1 << GRANULE_BITS)
-#define MAX_REGION_BYTES ((size_t)2 << 30)
-#define PAGE_TABLE_REACH ((size_t)2 << 20)
-#define TRIM_PERIOD (250 * MILLISECOND)
+constexpr size_t GRANULE_BYTES = (size_t)1 << GRANULE_BITS;
+constexpr size_t MAX_REGION_BYTES = (size_t)2 << 30;
+constexpr size_t PAGE_TABLE_REACH = (size_t)2 << 20;
+constexpr uint64_t TRIM_PERIOD = 250 * MILLISECOND;
 
 struct region {
     char *base;
@@ -58,9 +58,9 @@ void stacks_disable(void)
 static ALWAYS_INLINE _Atomic(struct region *) *region_entry(uintptr_t address)
 {
     uintptr_t granule = address >> GRANULE_BITS, index = granule >> LEAF_BITS;
-    __auto_type leaves = __atomic_load_n(&pool.leaves, __ATOMIC_ACQUIRE);
-    _Atomic(struct region *) *leaf = leaves && index < LEAVES ? leaves[index] : NULL;
-    return leaf ? &leaf[granule % (1 << LEAF_BITS)] : NULL;
+    auto leaves = __atomic_load_n(&pool.leaves, __ATOMIC_ACQUIRE);
+    _Atomic(struct region *) *leaf = leaves && index < LEAVES ? leaves[index] : nullptr;
+    return leaf ? &leaf[granule % (1 << LEAF_BITS)] : nullptr;
 }
 
 static bool add_region_entry(uintptr_t address)
@@ -76,20 +76,21 @@ static bool add_region_entry(uintptr_t address)
 struct stack_slot *stack_at(uintptr_t address)
 {
     _Atomic(struct region *) *entry = region_entry(address);
-    struct region *region = entry ? *entry : NULL;
+    struct region *region = entry ? *entry : nullptr;
     if (!region)
-        return NULL;
+        return nullptr;
     /* Offsets and sizes fit in 32 bits, so this is their exact quotient. */
     size_t index =
         (unsigned __int128)(address - (uintptr_t)region->base) * region->slot_reciprocal >> 64;
-    return index < region->slot_count && region->slots[index].in_use ? &region->slots[index] : NULL;
+    return index < region->slot_count && region->slots[index].in_use ? &region->slots[index]
+                                                                     : nullptr;
 }
 
 static char *map_on_granule(size_t bytes)
 {
     char *mapped = os_map(bytes + GRANULE_BYTES);
     if (!mapped)
-        return NULL;
+        return nullptr;
     char *base = (char *)round_up((uintptr_t)mapped, GRANULE_BYTES);
     os_unmap(mapped, base - mapped);
     os_unmap(base + bytes, mapped + GRANULE_BYTES - base);
@@ -100,7 +101,7 @@ static char *map_on_granule(size_t bytes)
 /* Reserving ahead would use up a limit that the program could have lived within. */
 static bool address_space_is_limited(void)
 {
-    struct rlimit space = {0}, data = {0};
+    struct rlimit space = {}, data = {};
     os_call(SYS_getrlimit, RLIMIT_AS, &space);
     os_call(SYS_getrlimit, RLIMIT_DATA, &data);
     return space.rlim_cur != RLIM_INFINITY || data.rlim_cur != RLIM_INFINITY;
@@ -111,16 +112,16 @@ static NOINLINE struct region *add_region(const struct size_class *class)
     size_t count = class->newest ? 2 * class->newest->slot_count : MIN_REGION_SLOTS;
     count = min_u64(min_u64(count, MAX_REGION_SLOTS), MAX_REGION_BYTES / class->bytes);
     size_t bytes = count * class->bytes;
-    char *base = count && !address_space_is_limited() ? map_on_granule(bytes) : NULL;
+    char *base = count && !address_space_is_limited() ? map_on_granule(bytes) : nullptr;
     struct region *region =
-        base ? os_allocate(sizeof *region + count * sizeof(struct stack_slot)) : NULL;
+        base ? os_allocate(sizeof *region + count * sizeof(struct stack_slot)) : nullptr;
     for (size_t offset = 0; region && offset < bytes; offset += GRANULE_BYTES)
         if (!add_region_entry((uintptr_t)base + offset))
-            region = NULL;
+            region = nullptr;
     if (!region) {
         if (base)
             os_unmap(base, bytes);
-        return NULL;
+        return nullptr;
     }
     *region = (struct region){base, count, 0, UINT64_MAX / class->bytes + 1};
     for (size_t offset = 0; offset < bytes; offset += GRANULE_BYTES)
@@ -133,7 +134,7 @@ static struct stack_slot *carve(struct size_class *class)
     struct region *region = class->newest;
     if (!region || region->carved == region->slot_count) {
         if (!(region = add_region(class)))
-            return NULL;
+            return nullptr;
         class->newest = region;
     }
     struct stack_slot *slot = &region->slots[region->carved];
@@ -144,13 +145,13 @@ static struct stack_slot *carve(struct size_class *class)
 
 static struct size_class *class_of(size_t bytes)
 {
-    for (struct size_class *class = pool.classes; class < pool.classes + MAX_SIZES; class ++) {
+    for (struct size_class *class = pool.classes; class < pool.classes + MAX_SIZES; class++) {
         if (!class->bytes)
             class->bytes = bytes;
         if (class->bytes == bytes)
             return class;
     }
-    return NULL;
+    return nullptr;
 }
 
 static struct stack_slot *pop(struct stack_slot **list)
@@ -180,17 +181,17 @@ static void prefetch_tops(const struct stack_slot *slot)
 struct stack_slot *stack_take(size_t bytes)
 {
     if (load_relaxed(&pool.disabled))
-        return NULL;
+        return nullptr;
     lock_take(&pool.lock, RANK_STACKS);
     struct size_class *class = class_of(round_up(bytes, PAGE_BYTES));
-    struct stack_slot *slot = NULL;
+    struct stack_slot *slot = nullptr;
     if (class && !(slot = pop_warm(class)) && !(slot = pop(&class->cold)))
         slot = carve(class);
     if (class && class->warm_count % PREFETCH_BATCH == 0)
         prefetch_tops(class->warm);
     lock_drop(&pool.lock, RANK_STACKS);
     if (!slot)
-        return NULL;
+        return nullptr;
     char *top = slot->base + slot->bytes;
     if (slot->descriptor)
         cpu_clear(slot->descriptor, top - slot->descriptor);
@@ -214,7 +215,7 @@ bool stack_set_guard(struct stack_slot *slot, size_t guard_bytes)
 /* Frees the slot's memory. Returns false if it cannot be used again. */
 static bool wipe(struct stack_slot *slot)
 {
-    slot->descriptor = NULL;
+    slot->descriptor = nullptr;
     if (!slot->tainted && slot->bytes < PAGE_TABLE_REACH &&
         os_call(SYS_madvise, slot->base, slot->bytes, MADV_DONTNEED) == 0)
         return true;
@@ -254,7 +255,7 @@ static bool begin_period(void)
     bool any_free = false;
     pool.frames_to_trim = frames_unused(&any_free);
     lock_take(&pool.lock, RANK_STACKS);
-    for (struct size_class *class = pool.classes; class < pool.classes + MAX_SIZES; class ++) {
+    for (struct size_class *class = pool.classes; class < pool.classes + MAX_SIZES; class++) {
         class->to_trim = class->unused_count;
         class->unused_count = class->warm_count;
         any_free |= class->warm_count > 0;
@@ -269,7 +270,7 @@ static bool trim_one(void)
         pool.frames_to_trim = frames_trim_one() ? pool.frames_to_trim - 1 : 0;
         return true;
     }
-    for (struct size_class *class = pool.classes; class < pool.classes + MAX_SIZES; class ++) {
+    for (struct size_class *class = pool.classes; class < pool.classes + MAX_SIZES; class++) {
         if (!class->to_trim)
             continue;
         lock_take(&pool.lock, RANK_STACKS);

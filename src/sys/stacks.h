@@ -13,11 +13,11 @@ struct stack_slot {
     bool in_use;
 };
 
-/* NULL leaves the stack to the kernel. The guard is as it was; set it next. */
+/* nullptr leaves the stack to the kernel. The guard is as it was; set it next. */
 struct stack_slot *stack_take(size_t bytes);
 bool stack_set_guard(struct stack_slot *slot, size_t guard_bytes);
 void stack_give(struct stack_slot *slot);
-/* The slot in use at this address, or NULL. */
+/* The slot in use at this address, or nullptr. */
 struct stack_slot *stack_at(uintptr_t address);
 /* Stops pooling, for a process whose untouched memory is not free. */
 void stacks_disable(void);

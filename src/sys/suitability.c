@@ -8,11 +8,11 @@
 #include <link.h>
 #include <sys/single_threaded.h>
 
-/* Weak, so each is NULL unless its sanitizer is in the process. */
-extern void __asan_init(void) __attribute__((weak, visibility("default")));
-extern void __tsan_init(void) __attribute__((weak, visibility("default")));
-extern void __msan_init(void) __attribute__((weak, visibility("default")));
-extern void __lsan_do_leak_check(void) __attribute__((weak, visibility("default")));
+/* Weak, so each is nullptr unless its sanitizer is in the process. */
+[[gnu::weak, gnu::visibility("default")]] extern void __asan_init(void);
+[[gnu::weak, gnu::visibility("default")]] extern void __tsan_init(void);
+[[gnu::weak, gnu::visibility("default")]] extern void __msan_init(void);
+[[gnu::weak, gnu::visibility("default")]] extern void __lsan_do_leak_check(void);
 
 struct process_status {
     bool known;
@@ -32,7 +32,7 @@ static bool parse_status(struct span line, void *context)
                       : span_is(key, "Seccomp")         ? &status->seccomp
                       : span_is(key, "Seccomp_filters") ? &status->filters
                       : span_is(key, "VmLck")           ? &status->locked_memory
-                                                        : NULL;
+                                                        : nullptr;
     line = span_trim(line);
     if (field)
         span_number(span_cut(&line, ' '), 10, field);
@@ -41,7 +41,7 @@ static bool parse_status(struct span line, void *context)
 
 static struct process_status read_status(void)
 {
-    struct process_status status = {0};
+    struct process_status status = {};
     status.known = os_read_lines("/proc/self/status", parse_status, &status);
     return status;
 }
@@ -64,9 +64,8 @@ static bool has_go_note(const struct dl_phdr_info *object, const ElfW(Phdr) * se
 }
 
 /* Notes where libc's code is. Returns true, which ends the walk, at an object that Go made. */
-static int inspect_object(struct dl_phdr_info *object, size_t size, void *context)
+static int inspect_object(struct dl_phdr_info *object, size_t, void *)
 {
-    (void)size, (void)context;
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
         uintptr_t start = object->dlpi_addr + segment->p_vaddr;
@@ -83,7 +82,7 @@ static int inspect_object(struct dl_phdr_info *object, size_t size, void *contex
 static bool has_go_runtime(void)
 {
     libc.generic_syscall = (uintptr_t)dlvsym(RTLD_NEXT, "syscall", "GLIBC_2.2.5");
-    return dl_iterate_phdr(inspect_object, NULL);
+    return dl_iterate_phdr(inspect_object, nullptr);
 }
 
 bool is_libc_wrapper(uintptr_t pc)
@@ -121,9 +120,9 @@ const char *why_stay_native(bool is_fresh_child)
     if (m_set_dispatch(true) != 0 || m_set_dispatch(false) != 0)
         return "system call dispatch is refused (it needs Linux 5.11, and a sandbox that allows "
                "it)";
-    if (os_call(SYS_epoll_pwait2, -1, &(struct epoll_event){0}, 1) != -EBADF)
+    if (os_call(SYS_epoll_pwait2, -1, &(struct epoll_event){}, 1) != -EBADF)
         return "epoll_pwait2 is refused";
     if (status.locked_memory)
         stacks_disable();
-    return NULL;
+    return nullptr;
 }

@@ -11,7 +11,7 @@
 typedef long syscall_handler(struct g *g, const struct syscall *call);
 
 /* A handler's result when it has set all of the frame's registers itself. */
-#define RESULT_IN_FRAME INT64_MIN
+constexpr long RESULT_IN_FRAME = INT64_MIN;
 
 syscall_handler *sys_handler(long number);
 
@@ -87,9 +87,9 @@ long sys_blocks_for_span(struct g *g, const struct syscall *call, int index);
 /* The argument and the next give a mask and its size; or it points to a record that begins so. */
 long sys_blocks_with_mask(struct g *g, const struct syscall *call, int index, size_t record_bytes);
 
-/* Reads a timeout that may be NULL, which gives NEVER. Returns 0 or an error. */
+/* Reads a timeout that may be nullptr, which gives NEVER. Returns 0 or an error. */
 long sys_read_timeout(long address, uint64_t *time);
-/* Borrows the mask at the address, if that is not NULL. Returns 0 or an error. */
+/* Borrows the mask at the address, if that is not nullptr. Returns 0 or an error. */
 long sys_borrow_mask(struct g *g, long address, long size);
 /* Ends a call that may have borrowed a mask. */
 long sys_return_mask(struct g *g, long result);

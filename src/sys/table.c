@@ -410,5 +410,5 @@ static syscall_handler *const table[NR_LIMIT] = {
 
 syscall_handler *sys_handler(long number)
 {
-    return (unsigned long)number < NR_LIMIT ? table[number] : NULL;
+    return (unsigned long)number < NR_LIMIT ? table[number] : nullptr;
 }

@@ -10,12 +10,13 @@
 #include <linux/futex.h>
 #include <linux/sched.h>
 
-#define SHARED_WITH_MS (CLONE_FS | CLONE_FILES | CLONE_SYSVSEM)
-#define THREAD_FLAGS (CLONE_VM | CLONE_SIGHAND | CLONE_THREAD)
-#define TID_FLAGS (CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID)
-#define LIBC_FLAGS \
-    (THREAD_FLAGS | SHARED_WITH_MS | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
-#define HARMLESS_FLAGS (CLONE_DETACHED | CLONE_UNTRACED | CLONE_PTRACE | CLONE_PARENT | CLONE_IO)
+constexpr uint64_t SHARED_WITH_MS = CLONE_FS | CLONE_FILES | CLONE_SYSVSEM;
+constexpr uint64_t THREAD_FLAGS = CLONE_VM | CLONE_SIGHAND | CLONE_THREAD;
+constexpr uint64_t TID_FLAGS = CLONE_PARENT_SETTID | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID;
+constexpr uint64_t LIBC_FLAGS =
+    THREAD_FLAGS | SHARED_WITH_MS | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
+constexpr uint64_t HARMLESS_FLAGS =
+    CLONE_DETACHED | CLONE_UNTRACED | CLONE_PTRACE | CLONE_PARENT | CLONE_IO;
 
 enum {
     BIRTHS_PER_SHARE = 8
@@ -29,7 +30,7 @@ struct birth {
     struct g *g;
 };
 
-static _Noreturn void thread_begin(void *argument)
+[[noreturn]] static void thread_begin(void *argument)
 {
     const struct birth *birth = argument;
     struct cpu_thread *thread = &birth->g->cpu;
@@ -40,7 +41,7 @@ static _Noreturn void thread_begin(void *argument)
 void slots_share(const struct g *g)
 {
     if (g->has_libc_tls)
-        slots_at(g->cpu.tls)->door = slots_at(g->cpu.tls)->shim = NULL;
+        slots_at(g->cpu.tls)->door = slots_at(g->cpu.tls)->shim = nullptr;
 }
 
 static void adopt_libc_thread(struct g *g, const struct clone_request *request)
@@ -66,13 +67,13 @@ static void inherit(struct g *g, const struct g *parent, const struct clone_requ
                       is_libc_wrapper(cpu_pc(parent->frame->regs)) &&
                       *(const uintptr_t *)request->tls == request->tls;
     g->has_own_files = parent->has_own_files || !(request->flags & CLONE_FILES);
-    g->clear_tid = request->flags & CLONE_CHILD_CLEARTID ? request->child_tid : NULL;
+    g->clear_tid = request->flags & CLONE_CHILD_CLEARTID ? request->child_tid : nullptr;
     g->filter = parent->filter;
-    g->tid_word = NULL;
-    g->robust_list = NULL;
-    g->stack = NULL;
+    g->tid_word = nullptr;
+    g->robust_list = nullptr;
+    g->stack = nullptr;
     g->timer_slack = parent->timer_slack;
-    g->signals.altstack = (stack_t){0};
+    g->signals.altstack = (stack_t){};
     store_relaxed(&g->signals.mask, load_relaxed(&parent->signals.mask));
     __builtin_memcpy(g->name, parent->name, sizeof g->name);
 }
@@ -171,7 +172,7 @@ static void announce_exit(struct g *g)
 {
     bool is_cleared = g->clear_tid && user_store32(g->clear_tid, 0);
     struct bucket *bucket = bucket_lock((uintptr_t)g->clear_tid);
-    struct waiter *joiner = is_cleared ? bucket_oldest(bucket, (uintptr_t)g->clear_tid) : NULL;
+    struct waiter *joiner = is_cleared ? bucket_oldest(bucket, (uintptr_t)g->clear_tid) : nullptr;
     if (joiner)
         bucket_wake_one(g, bucket, joiner, false);
     bucket_unlock(bucket);
@@ -186,9 +187,9 @@ long sys_exit(struct g *g, const struct syscall *call)
         waiter_withdraw(&g->lasting_waiter);
     robust_release_all(g);
     if (unlikely(g_m(g)->is_pinned))
-        os_call(SYS_set_robust_list, NULL, sizeof(struct robust_list_head));
+        os_call(SYS_set_robust_list, nullptr, sizeof(struct robust_list_head));
     if (g->has_libc_tls)
-        *slots_at(g->cpu.tls) = (struct thread_slots){0};
+        *slots_at(g->cpu.tls) = (struct thread_slots){};
     if (g->tid == os_pid)
         main_exit_status = (int)call->arg[0];
     retire_tid(g_m(g)->p, g);
@@ -204,9 +205,8 @@ long sys_exit(struct g *g, const struct syscall *call)
 
 /* ---- What the kernel keeps for a thread ---- */
 
-long sys_gettid(struct g *g, const struct syscall *call)
+long sys_gettid(struct g *g, const struct syscall *)
 {
-    (void)call;
     return load_relaxed(&g->tid);
 }
 
@@ -216,9 +216,8 @@ long sys_set_tid_address(struct g *g, const struct syscall *call)
     return g->tid;
 }
 
-long sys_rseq(struct g *g, const struct syscall *call)
+long sys_rseq(struct g *, const struct syscall *)
 {
-    (void)g, (void)call;
     return -ENOSYS; /* a switch of Gs would not restart the sequence */
 }
 

@@ -112,7 +112,7 @@ long sys_getrusage(struct g *g, const struct syscall *call)
     if ((int)call->arg[0] != RUSAGE_THREAD)
         return os_forward(call);
     /* The kernel does not know how one G's time divides, so all of it counts as user time. */
-    struct rusage usage = {0};
+    struct rusage usage = {};
     os_call(SYS_getrusage, RUSAGE_THREAD, &usage);
     usage = (struct rusage){.ru_utime = to_timeval(g_cpu_time(g) / MICROSECOND),
                             .ru_maxrss = usage.ru_maxrss,
@@ -128,7 +128,7 @@ long sys_timer_create(struct g *g, const struct syscall *call)
     int32_t tid = clock_tid(g, (clockid_t)call->arg[0]);
     if (tid >= 0) {
         struct g *target = g_find(tid);
-        struct m *m = target ? g_pin(g, target, PIN_ALONE) : NULL;
+        struct m *m = target ? g_pin(g, target, PIN_ALONE) : nullptr;
         if (!m)
             return target ? -EAGAIN : -EINVAL;
         real.arg[0] = thread_cpu_clock(m->tid);

@@ -20,13 +20,13 @@ enum {
     OP_SENDMSG_ZC = 48
 };
 /* The other flags give the entries to a kernel thread, or are not known to leave them in place. */
-#define READABLE_SETUPS \
-    ((((1U << 14) - 1) & ~(IORING_SETUP_SQPOLL | IORING_SETUP_SQ_AFF)) | SETUP_NO_SQARRAY)
+constexpr uint32_t READABLE_SETUPS =
+    (((1U << 14) - 1) & ~(IORING_SETUP_SQPOLL | IORING_SETUP_SQ_AFF)) | SETUP_NO_SQARRAY;
 
 static struct ring_facts *ring_of(long fd)
 {
     struct fd_record *record = fd_record_if_any((int)fd);
-    return record && record->facts.kind == FD_RING ? &record->facts.ring : NULL;
+    return record && record->facts.kind == FD_RING ? &record->facts.ring : nullptr;
 }
 
 long sys_io_uring_setup(struct g *g, const struct syscall *call)

@@ -77,10 +77,10 @@ static uint32_t move_waiters(struct bucket *source, uintptr_t from, struct bucke
                              uintptr_t to, uint32_t limit)
 {
     struct waiter *waiter = bucket_oldest(source, from);
-    const struct waiter *newest = waiter ? waiter->previous : NULL;
+    const struct waiter *newest = waiter ? waiter->previous : nullptr;
     uint32_t moved = 0;
     for (; waiter && moved < limit; moved++) {
-        struct waiter *next = waiter == newest ? NULL : waiter->next;
+        struct waiter *next = waiter == newest ? nullptr : waiter->next;
         if (from != to)
             bucket_move(source, waiter, target, to);
         waiter = next;

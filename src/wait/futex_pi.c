@@ -63,7 +63,7 @@ long futex_lock_pi(struct g *g, uint32_t *word, enum pi_mode mode, struct deadli
 static struct waiter *heir_to(struct bucket *bucket, const uint32_t *word)
 {
     struct waiter *oldest = bucket_oldest(bucket, (uintptr_t)word);
-    return oldest && oldest->on_pi_futex ? oldest : NULL;
+    return oldest && oldest->on_pi_futex ? oldest : nullptr;
 }
 
 long futex_unlock_pi(struct g *g, uint32_t *word)

@@ -81,7 +81,7 @@ static ALWAYS_INLINE void link_waiter(struct bucket *bucket, uintptr_t key, stru
         waiter->previous->next = oldest->previous = waiter;
     } else {
         waiter->next = waiter->previous = waiter;
-        waiter->next_key = NULL;
+        waiter->next_key = nullptr;
         *link = waiter;
         if (unlikely(link != &bucket->rings && !bucket->is_split))
             split_if_crowded(bucket);

@@ -7,7 +7,7 @@
 enum {
     WAIT_TABLE_BITS = 18
 };
-#define ANY_BITSET UINT32_MAX
+constexpr uint32_t ANY_BITSET = UINT32_MAX;
 
 struct bucket {
     struct lock lock;

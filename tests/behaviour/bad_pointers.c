@@ -22,7 +22,7 @@ static void *bad, *read_only;
         FAILS_WITH(EFAULT, RAW(__VA_ARGS__));     \
     })
 
-static void must_not_run(int signal, UNUSED siginfo_t *info, UNUSED void *context)
+static void must_not_run(int signal, siginfo_t *, void *)
 {
     FAIL("caught %s", strsignal(signal));
 }
@@ -54,40 +54,40 @@ static void test_faults(Body *test)
 FAULT_CASE(futexes)
 {
     int word = 0;
-    FAULTS(SYS_futex, bad, FUTEX_WAIT_PRIVATE, 0, NULL);
-    FAULTS(SYS_futex, NULL, FUTEX_WAIT, 0, NULL);
+    FAULTS(SYS_futex, bad, FUTEX_WAIT_PRIVATE, 0, nullptr);
+    FAULTS(SYS_futex, nullptr, FUTEX_WAIT, 0, nullptr);
     FAULTS(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, bad);
     FAULTS(SYS_futex, bad, FUTEX_CMP_REQUEUE_PRIVATE, 1, 1L, &word, 0);
     FAULTS(SYS_futex, &word, FUTEX_WAKE_OP_PRIVATE, 1, 1L, read_only, 0);
-    FAULTS(SYS_futex, read_only, FUTEX_LOCK_PI_PRIVATE, 0, NULL);
+    FAULTS(SYS_futex, read_only, FUTEX_LOCK_PI_PRIVATE, 0, nullptr);
     FAULTS(SYS_futex, bad, FUTEX_UNLOCK_PI_PRIVATE);
     ZERO(RAW(SYS_futex, bad, FUTEX_WAKE_PRIVATE, 1)); /* a private wake never looks */
 }
 
 FAULT_CASE(times)
 {
-    FAILS_WITH(EFAULT, nanosleep(bad, NULL));
-    CHECK_EQ(clock_nanosleep(CLOCK_MONOTONIC, 0, bad, NULL), EFAULT);
-    FAULTS(SYS_nanosleep, NULL, NULL);
-    FAULTS(SYS_clock_nanosleep, CLOCK_REALTIME, TIMER_ABSTIME, bad, NULL);
+    FAILS_WITH(EFAULT, nanosleep(bad, nullptr));
+    CHECK_EQ(clock_nanosleep(CLOCK_MONOTONIC, 0, bad, nullptr), EFAULT);
+    FAULTS(SYS_nanosleep, nullptr, nullptr);
+    FAULTS(SYS_clock_nanosleep, CLOCK_REALTIME, TIMER_ABSTIME, bad, nullptr);
     FAULTS(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, read_only);
     FAULTS(SYS_getrusage, RUSAGE_THREAD, read_only);
-    FAULTS(SYS_timer_create, CLOCK_MONOTONIC, bad, &(int){0});
+    FAULTS(SYS_timer_create, CLOCK_MONOTONIC, bad, &(int){});
 }
 
 FAULT_CASE(signals)
 {
-    FAULTS(SYS_rt_sigprocmask, SIG_BLOCK, bad, NULL, SIGSET_SIZE);
-    FAULTS(SYS_rt_sigprocmask, SIG_BLOCK, NULL, read_only, SIGSET_SIZE);
-    FAULTS(SYS_rt_sigaction, SIGUSR1, bad, NULL, SIGSET_SIZE);
-    FAULTS(SYS_rt_sigaction, SIGURG, NULL, read_only, SIGSET_SIZE);
+    FAULTS(SYS_rt_sigprocmask, SIG_BLOCK, bad, nullptr, SIGSET_SIZE);
+    FAULTS(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, read_only, SIGSET_SIZE);
+    FAULTS(SYS_rt_sigaction, SIGUSR1, bad, nullptr, SIGSET_SIZE);
+    FAULTS(SYS_rt_sigaction, SIGURG, nullptr, read_only, SIGSET_SIZE);
     FAULTS(SYS_rt_sigpending, read_only, SIGSET_SIZE);
     FAULTS(SYS_rt_sigsuspend, bad, SIGSET_SIZE);
-    FAULTS(SYS_rt_sigtimedwait, bad, NULL, NULL, SIGSET_SIZE);
-    FAULTS(SYS_rt_sigtimedwait, read_only, NULL, bad, SIGSET_SIZE);
+    FAULTS(SYS_rt_sigtimedwait, bad, nullptr, nullptr, SIGSET_SIZE);
+    FAULTS(SYS_rt_sigtimedwait, read_only, nullptr, bad, SIGSET_SIZE);
     FAULTS(SYS_rt_tgsigqueueinfo, getpid(), gettid(), SIGUSR1, bad);
-    FAULTS(SYS_sigaltstack, bad, NULL);
-    FAULTS(SYS_sigaltstack, NULL, read_only);
+    FAULTS(SYS_sigaltstack, bad, nullptr);
+    FAULTS(SYS_sigaltstack, nullptr, read_only);
 }
 
 FAULT_CASE(transfers)
@@ -109,14 +109,14 @@ FAULT_CASE(polls)
 {
     Channel pipe = open_pipe();
     FAILS_WITH(EFAULT, poll(bad, 1, -1));
-    FAILS_WITH(EFAULT, select(1, bad, NULL, NULL, NULL));
-    FAULTS(SYS_select, 0, NULL, NULL, NULL, bad);
-    FAULTS(SYS_ppoll, NULL, 0, bad, NULL, SIGSET_SIZE);
-    FAULTS(SYS_ppoll, NULL, 0, NULL, bad, SIGSET_SIZE);
-    FAULTS(SYS_pselect6, 0, NULL, NULL, NULL, NULL, bad);
+    FAILS_WITH(EFAULT, select(1, bad, nullptr, nullptr, nullptr));
+    FAULTS(SYS_select, 0, nullptr, nullptr, nullptr, bad);
+    FAULTS(SYS_ppoll, nullptr, 0, bad, nullptr, SIGSET_SIZE);
+    FAULTS(SYS_ppoll, nullptr, 0, nullptr, bad, SIGSET_SIZE);
+    FAULTS(SYS_pselect6, 0, nullptr, nullptr, nullptr, nullptr, bad);
     int epoll = epoll_on(pipe.writer, EPOLLOUT);
     FAILS_WITH(EFAULT, epoll_wait(epoll, read_only, 1, -1));
-    FAULTS(SYS_epoll_pwait, epoll, &(struct epoll_event){0}, 1, -1, bad, SIGSET_SIZE);
+    FAULTS(SYS_epoll_pwait, epoll, &(struct epoll_event){}, 1, -1, bad, SIGSET_SIZE);
 }
 
 FAULT_CASE(thread_state)

@@ -138,13 +138,13 @@ static void call_then_test(void)
 {
     call_blocker();
     survived = true;
-    ZERO(pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL));
+    ZERO(pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, nullptr));
     pthread_testcancel();
 }
 
 static void disable_then_call(void)
 {
-    ZERO(pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL));
+    ZERO(pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr));
     call_then_test();
 }
 
@@ -182,7 +182,7 @@ CASE(waits_for_a_cancellation_point)
 
 static void go_asynchronous(void)
 {
-    ZERO(pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL));
+    ZERO(pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, nullptr));
     ready = true;
 }
 
@@ -267,12 +267,12 @@ static void check_backtrace(void)
     traces++;
 }
 
-static void trace_in_handler(UNUSED int signal, UNUSED siginfo_t *info, UNUSED void *context)
+static void trace_in_handler(int, siginfo_t *, void *)
 {
     check_backtrace();
 }
 
-static __attribute__((noinline)) void call_until_cancelled(void)
+[[gnu::noinline]] static void call_until_cancelled(void)
 {
     return_address = __builtin_return_address(0);
     while (!survived)

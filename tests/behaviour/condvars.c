@@ -24,7 +24,7 @@ static void produce_one(void)
     ZERO(pthread_cond_signal(&filled));
 }
 
-static void unlock(UNUSED void *argument)
+static void unlock(void *)
 {
     ZERO(pthread_mutex_unlock(&mutex));
 }
@@ -32,7 +32,7 @@ static void unlock(UNUSED void *argument)
 static void consume_one(void)
 {
     ZERO(pthread_mutex_lock(&mutex));
-    pthread_cleanup_push(unlock, NULL);
+    pthread_cleanup_push(unlock, nullptr);
     while (stock == 0)
         ZERO(pthread_cond_wait(&filled, &mutex));
     stock--;
@@ -77,7 +77,7 @@ CASE(shared_with_a_deeply_bound_library)
 
 CASE(signalled_by_what_dlsym_finds_in_libc)
 {
-    wake_with_libcs_own(0, NULL);
+    wake_with_libcs_own(0, nullptr);
 }
 
 CASE(signalled_by_what_dlvsym_finds_in_libc)
@@ -162,8 +162,7 @@ CASE(bad_arguments)
     CHECK_EQ(pthread_cond_timedwait(&filled, &mutex, &(struct timespec){0, -1}), EINVAL);
     CHECK_EQ(pthread_cond_timedwait(&filled, &mutex, &(struct timespec){-1, 0}), ETIMEDOUT);
     CHECK_EQ(pthread_cond_timedwait(&filled, &mutex, &(struct timespec){0, 0}), ETIMEDOUT);
-    CHECK_EQ(pthread_cond_clockwait(&filled, &mutex, CLOCK_BOOTTIME, &(struct timespec){0}),
-             EINVAL);
+    CHECK_EQ(pthread_cond_clockwait(&filled, &mutex, CLOCK_BOOTTIME, &(struct timespec){}), EINVAL);
     ZERO(pthread_mutex_unlock(&mutex));
 }
 
@@ -196,7 +195,7 @@ CASE(cancelled_waiter_swallows_no_signal)
     }
 }
 
-static void produce_on_timer(UNUSED union sigval value)
+static void produce_on_timer(union sigval)
 {
     produce();
 }
@@ -207,7 +206,7 @@ static void start_timer_thread(void)
                              .sigev_notify_function = produce_on_timer};
     timer_t timer;
     OK(timer_create(CLOCK_MONOTONIC, &event, &timer));
-    OK(timer_settime(timer, 0, &(struct itimerspec){.it_value = duration(1)}, NULL));
+    OK(timer_settime(timer, 0, &(struct itimerspec){.it_value = duration(1)}, nullptr));
 }
 
 static void share_with_a_timer_thread(void)
@@ -233,7 +232,7 @@ CASE(shared_with_a_sigev_thread_whose_signal_is_ignored)
         TIMER_SIGNAL = 32
     };
     uintptr_t ignore[4] = {(uintptr_t)SIG_IGN};
-    OK(RAW(SYS_rt_sigaction, TIMER_SIGNAL, ignore, NULL, 8));
+    OK(RAW(SYS_rt_sigaction, TIMER_SIGNAL, ignore, nullptr, 8));
     share_with_a_timer_thread();
 }
 

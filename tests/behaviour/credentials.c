@@ -96,7 +96,7 @@ CASE(setuid_after_one_made_with_every_signal_blocked)
     release_kernel_threads(occupy_kernel_threads());
     OK(RAW(SYS_rt_sigprocmask, SIG_SETMASK, &all, &old, sizeof all));
     OK(setgid(getgid()));
-    OK(RAW(SYS_rt_sigprocmask, SIG_SETMASK, &old, NULL, sizeof old));
+    OK(RAW(SYS_rt_sigprocmask, SIG_SETMASK, &old, nullptr, sizeof old));
     wait_until_blocked(getpid());
     become_nobody();
     check_no_thread_is_privileged();
@@ -159,7 +159,7 @@ CASE(blocked_calls_finish_when_no_kernel_thread_can_be_made)
     take_file_lock();
     if (geteuid() == 0) /* the limit does not bind root */
         become_nobody();
-    ZERO(pthread_barrier_init(&barrier, NULL, LOCK_WAITERS + 1));
+    ZERO(pthread_barrier_init(&barrier, nullptr, LOCK_WAITERS + 1));
     Team waiters = start_team(LOCK_WAITERS, wait_for_lock_when_told);
     OK(setrlimit(RLIMIT_NPROC, &(struct rlimit){1, 1}));
     pthread_barrier_wait(&barrier);

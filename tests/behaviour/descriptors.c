@@ -39,7 +39,7 @@ static void by_fclose(int fd)
     ZERO(fclose(fdopen(fd, "r")));
 }
 
-static void by_dup2_alone(UNUSED int fd)
+static void by_dup2_alone(int)
 {
 }
 
@@ -55,12 +55,12 @@ static void test_reuse(void (*free_number)(int fd))
 
     put_byte(fresh.writer, 'n');
     wait_until_blocked(getpid());
-    CHECK_EQ(pthread_tryjoin_np(reader, NULL), EBUSY);
+    CHECK_EQ(pthread_tryjoin_np(reader, nullptr), EBUSY);
     put_byte(channel.writer, 'o');
     join(reader);
     CHECK_EQ(get_byte(fresh.reader), 'n');
     /* The call held the last reference to the old socket. */
-    CHECK_EQ(read(channel.writer, &(char){0}, 1), 0);
+    CHECK_EQ(read(channel.writer, &(char){}, 1), 0);
 }
 
 CASE(number_reused_under_a_blocked_read)
@@ -91,7 +91,7 @@ CASE(number_reused_under_a_blocked_write)
 
 static void accept_old_client(void)
 {
-    CHECK_EQ(get_byte(OK(accept(listener, NULL, NULL))), 'o');
+    CHECK_EQ(get_byte(OK(accept(listener, nullptr, nullptr))), 'o');
 }
 
 CASE(number_reused_under_a_blocked_accept)
@@ -267,7 +267,7 @@ CASE(plain_parent_never_sees_o_nonblock)
     }
     const char *text = getenv(child_variable);
     CHECK(text);
-    pid_t child = (pid_t)strtol(text, NULL, 10);
+    pid_t child = (pid_t)strtol(text, nullptr, 10);
     for (int i = 0; i < 10; i++) {
         wait_until_blocked(child);
         CHECK_EQ(fcntl(SHARED_READER, F_GETFL) & O_NONBLOCK, 0);
@@ -286,7 +286,7 @@ CASE(o_nonblock_changed_by_another_process)
     channel = open_socket_pair(SOCK_STREAM);
     check_read_blocks_and_wakes();
     in_child(flip_o_nonblock);
-    FAILS_WITH(EAGAIN, read(channel.reader, &(char){0}, 1));
+    FAILS_WITH(EAGAIN, read(channel.reader, &(char){}, 1));
     in_child(flip_o_nonblock);
     check_read_blocks_and_wakes();
 }
@@ -301,13 +301,13 @@ CASE(timeout_changed_by_another_process)
     channel = open_socket_pair(SOCK_STREAM);
     check_read_blocks_and_wakes();
     in_child(set_short_timeout);
-    FAILS_WITH(EAGAIN, read(channel.reader, &(char){0}, 1));
+    FAILS_WITH(EAGAIN, read(channel.reader, &(char){}, 1));
 }
 
 static size_t count_listed_descriptors(void)
 {
     glob_t found;
-    ZERO(glob("/proc/self/fd/*", 0, NULL, &found));
+    ZERO(glob("/proc/self/fd/*", 0, nullptr, &found));
     size_t count = found.gl_pathc;
     globfree(&found);
     return count;

@@ -69,7 +69,7 @@ static void serve(void)
         else if (request.header.opcode == FUSE_READ)
             serve_read(&request);
         else if (request.header.opcode != FUSE_INTERRUPT)
-            answer(unique, ENOSYS, NULL, 0);
+            answer(unique, ENOSYS, nullptr, 0);
     }
 }
 
@@ -80,12 +80,12 @@ static void map_own_file(void)
         skip("no FUSE, or no right to mount");
     snprintf(options, sizeof options, "fd=%d,rootmode=40000,user_id=0,group_id=0", device);
     OK(mkdir("served", 0700));
-    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||
+    if (mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
         mount("test", "served", "fuse", 0, options) != 0)
         skip("FUSE cannot be mounted");
     start(serve);
     int fd = (int)OK(open("served/file", O_RDONLY));
-    pages = (char *)OK(mmap(NULL, READERS * PAGE, PROT_READ, MAP_PRIVATE, fd, 0));
+    pages = (char *)OK(mmap(nullptr, READERS * PAGE, PROT_READ, MAP_PRIVATE, fd, 0));
     OK(madvise((void *)pages, READERS * PAGE, MADV_RANDOM));
     OK(close(fd)); /* at exit, nobody would answer */
 }

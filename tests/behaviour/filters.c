@@ -32,7 +32,7 @@ static void be_refused(void)
     filter_syscall(SYS_futex, SECCOMP_RET_ERRNO | ERANGE);
     FAILS_WITH(EDOM, syscall(SYS_gettid));
     FAILS_WITH(EDOM, sched_yield());
-    FAILS_WITH(ERANGE, syscall(SYS_futex, &(int){0}, FUTEX_WAKE_PRIVATE, 1));
+    FAILS_WITH(ERANGE, syscall(SYS_futex, &(int){}, FUTEX_WAKE_PRIVATE, 1));
 }
 
 CASE(calls_that_the_runtime_answers_are_judged_too)
@@ -103,7 +103,7 @@ static void read_one(void)
 static void poll_until_timeout(void)
 {
     read_one();
-    TAKES_AT_LEAST(50, ZERO(poll(NULL, 0, 50)));
+    TAKES_AT_LEAST(50, ZERO(poll(nullptr, 0, 50)));
     survived = true;
 }
 

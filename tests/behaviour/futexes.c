@@ -27,12 +27,12 @@ static long futex(atomic_uint *word, int operation, long value, long timeout_or_
 
 static long plain_futex(atomic_uint *word, int operation, long value, const struct timespec *time)
 {
-    return futex(word, operation, value, (long)time, NULL, FUTEX_BITSET_MATCH_ANY);
+    return futex(word, operation, value, (long)time, nullptr, FUTEX_BITSET_MATCH_ANY);
 }
 
 static long wake(atomic_uint *word, int count)
 {
-    return plain_futex(word, FUTEX_WAKE, count, NULL);
+    return plain_futex(word, FUTEX_WAKE, count, nullptr);
 }
 
 static void test_on(const char *name, atomic_uint *words, int flag, Body *test)
@@ -57,13 +57,13 @@ static void test_on(const char *name, atomic_uint *words, int flag, Body *test)
 
 static void wait_on_first(void)
 {
-    ZERO(plain_futex(first, FUTEX_WAIT, 0, NULL));
+    ZERO(plain_futex(first, FUTEX_WAIT, 0, nullptr));
     woken++;
 }
 
 static void wait_on_second(void)
 {
-    ZERO(plain_futex(second, FUTEX_WAIT, 0, NULL));
+    ZERO(plain_futex(second, FUTEX_WAIT, 0, nullptr));
 }
 
 static Team start_waiters(int count, Body *body)
@@ -76,7 +76,7 @@ static Team start_waiters(int count, Body *body)
 FUTEX_CASE(wait_and_wake)
 {
     CHECK_EQ(wake(first, 1), 0);
-    FAILS_WITH(EAGAIN, plain_futex(first, FUTEX_WAIT, 1, NULL));
+    FAILS_WITH(EAGAIN, plain_futex(first, FUTEX_WAIT, 1, nullptr));
     Team waiters = start_waiters(6, wait_on_first);
     CHECK_EQ(wake(second, INT_MAX), 0);
     CHECK_EQ(wake(first, 2), 2);
@@ -102,30 +102,30 @@ FUTEX_CASE(timeouts)
 FUTEX_CASE(bad_arguments)
 {
     atomic_uint *misaligned = (atomic_uint *)((char *)first + 1);
-    FAILS_WITH(EINVAL, plain_futex(misaligned, FUTEX_WAIT, 0, NULL));
+    FAILS_WITH(EINVAL, plain_futex(misaligned, FUTEX_WAIT, 0, nullptr));
     FAILS_WITH(EINVAL, wake(misaligned, 1));
     FAILS_WITH(EINVAL, plain_futex(first, FUTEX_WAIT, 0, &(struct timespec){0, SECOND}));
     FAILS_WITH(EINVAL, plain_futex(first, FUTEX_WAIT, 0, &(struct timespec){-1, 0}));
-    FAILS_WITH(EINVAL, futex(first, FUTEX_WAIT_BITSET, 0, 0, NULL, 0));
-    FAILS_WITH(EINVAL, futex(first, FUTEX_WAKE_BITSET, 1, 0, NULL, 0));
+    FAILS_WITH(EINVAL, futex(first, FUTEX_WAIT_BITSET, 0, 0, nullptr, 0));
+    FAILS_WITH(EINVAL, futex(first, FUTEX_WAKE_BITSET, 1, 0, nullptr, 0));
     FAILS_WITH(EINVAL, futex(first, FUTEX_CMP_REQUEUE, -1, 1, second, 0));
-    FAILS_WITH(ENOSYS, plain_futex(first, FUTEX_WAKE | FUTEX_CLOCK_REALTIME, 1, NULL));
-    FAILS_WITH(ENOSYS, plain_futex(first, FUTEX_FD, 0, NULL));
-    FAILS_WITH(ENOSYS, plain_futex(first, 99, 0, NULL));
+    FAILS_WITH(ENOSYS, plain_futex(first, FUTEX_WAKE | FUTEX_CLOCK_REALTIME, 1, nullptr));
+    FAILS_WITH(ENOSYS, plain_futex(first, FUTEX_FD, 0, nullptr));
+    FAILS_WITH(ENOSYS, plain_futex(first, 99, 0, nullptr));
 }
 
 static void wait_on_own_bit(void)
 {
     static atomic_int waiters;
-    ZERO(futex(first, FUTEX_WAIT_BITSET, 0, 0, NULL, 1 << waiters++ % 4));
+    ZERO(futex(first, FUTEX_WAIT_BITSET, 0, 0, nullptr, 1 << waiters++ % 4));
 }
 
 FUTEX_CASE(bitsets)
 {
     Team waiters = start_waiters(4, wait_on_own_bit);
-    CHECK_EQ(futex(first, FUTEX_WAKE_BITSET, INT_MAX, 0, NULL, 0xf0), 0);
-    CHECK_EQ(futex(first, FUTEX_WAKE_BITSET, INT_MAX, 0, NULL, 0x05), 2);
-    CHECK_EQ(futex(first, FUTEX_WAKE_BITSET, INT_MAX, 0, NULL, 0x07), 1);
+    CHECK_EQ(futex(first, FUTEX_WAKE_BITSET, INT_MAX, 0, nullptr, 0xf0), 0);
+    CHECK_EQ(futex(first, FUTEX_WAKE_BITSET, INT_MAX, 0, nullptr, 0x05), 2);
+    CHECK_EQ(futex(first, FUTEX_WAKE_BITSET, INT_MAX, 0, nullptr, 0x07), 1);
     CHECK_EQ(wake(first, INT_MAX), 1);
     join_team(waiters);
 }
@@ -171,13 +171,13 @@ FUTEX_CASE(wake_op)
 static void unlock_as_owner(atomic_uint *word)
 {
     CHECK_EQ(*word & FUTEX_TID_MASK, gettid());
-    ZERO(plain_futex(word, FUTEX_UNLOCK_PI, 0, NULL));
+    ZERO(plain_futex(word, FUTEX_UNLOCK_PI, 0, nullptr));
 }
 
 static void fail_to_lock(void)
 {
-    FAILS_WITH(EAGAIN, plain_futex(first, FUTEX_TRYLOCK_PI, 0, NULL));
-    FAILS_WITH(EPERM, plain_futex(first, FUTEX_UNLOCK_PI, 0, NULL));
+    FAILS_WITH(EAGAIN, plain_futex(first, FUTEX_TRYLOCK_PI, 0, nullptr));
+    FAILS_WITH(EPERM, plain_futex(first, FUTEX_UNLOCK_PI, 0, nullptr));
     struct timespec limit = deadline(CLOCK_REALTIME, 5);
     FAILS_WITH(ETIMEDOUT, plain_futex(first, FUTEX_LOCK_PI, 0, &limit));
     CHECK(has_passed(CLOCK_REALTIME, limit));
@@ -188,14 +188,14 @@ static void fail_to_lock(void)
 
 static void lock_and_unlock(void)
 {
-    ZERO(plain_futex(first, FUTEX_LOCK_PI, 0, NULL));
+    ZERO(plain_futex(first, FUTEX_LOCK_PI, 0, nullptr));
     unlock_as_owner(first);
 }
 
 static void hold_contended_lock(void)
 {
-    ZERO(plain_futex(first, FUTEX_TRYLOCK_PI, 0, NULL));
-    FAILS_WITH(EDEADLK, plain_futex(first, FUTEX_LOCK_PI, 0, NULL));
+    ZERO(plain_futex(first, FUTEX_TRYLOCK_PI, 0, nullptr));
+    FAILS_WITH(EDEADLK, plain_futex(first, FUTEX_LOCK_PI, 0, nullptr));
     in_thread(fail_to_lock);
     Team waiters = start_waiters(3, lock_and_unlock);
     CHECK_EQ(*first, FUTEX_WAITERS | gettid());
@@ -220,7 +220,7 @@ static void wait_for_requeue_to_lock(void)
 FUTEX_CASE(requeue_to_priority_inheritance)
 {
     Team waiters = start_waiters(3, wait_for_requeue_to_lock);
-    ZERO(plain_futex(second, FUTEX_LOCK_PI, 0, NULL));
+    ZERO(plain_futex(second, FUTEX_LOCK_PI, 0, nullptr));
     CHECK_EQ(futex(first, FUTEX_CMP_REQUEUE_PI, 1, INT_MAX, second, 0), 3);
     wait_until_blocked(getpid());
     CHECK_EQ(woken, 0);
@@ -248,7 +248,7 @@ static long wait_on_both(const struct timespec *limit)
 
 static void be_woken_through_second(void)
 {
-    CHECK_EQ(wait_on_both(NULL), 1);
+    CHECK_EQ(wait_on_both(nullptr), 1);
 }
 
 FUTEX_CASE(waitv)
@@ -262,7 +262,7 @@ FUTEX_CASE(waitv)
     join(waiter);
     CHECK_EQ(wake(first, 1), 0);
     *second = 1;
-    FAILS_WITH(EAGAIN, wait_on_both(NULL));
+    FAILS_WITH(EAGAIN, wait_on_both(nullptr));
 }
 
 static long new_wake(atomic_uint *word)

@@ -33,7 +33,7 @@ static void compare_tids(void)
 
 CASE(tids_are_distinct_and_main_keeps_the_pid)
 {
-    ZERO(pthread_barrier_init(&barrier, NULL, THREADS));
+    ZERO(pthread_barrier_init(&barrier, nullptr, THREADS));
     run_team(THREADS, compare_tids);
     CHECK_EQ(gettid(), getpid());
     CHECK_EQ(RAW(SYS_gettid), getpid());
@@ -57,8 +57,8 @@ static void query_by_tid(pid_t tid)
     OK(sched_getaffinity(tid, sizeof other, &other));
     CHECK(CPU_EQUAL(&own, &other));
     CHECK_EQ(OK(sched_getscheduler(tid)), sched_getscheduler(0));
-    OK(sched_getparam(tid, &(struct sched_param){0}));
-    OK(sched_rr_get_interval(tid, &(struct timespec){0}));
+    OK(sched_getparam(tid, &(struct sched_param){}));
+    OK(sched_rr_get_interval(tid, &(struct timespec){}));
     uint64_t attributes[8];
     OK(syscall(SYS_sched_getattr, tid, attributes, sizeof attributes, 0));
     CHECK_EQ(OK(syscall(SYS_getpriority, PRIO_PROCESS, tid)),
@@ -67,12 +67,12 @@ static void query_by_tid(pid_t tid)
     OK(syscall(SYS_ioprio_get, ioprio_who_process, tid));
     CHECK_EQ(getpgid(tid), getpgid(0));
     CHECK_EQ(getsid(tid), getsid(0));
-    OK(prlimit(tid, RLIMIT_NOFILE, NULL, &(struct rlimit){0}));
+    OK(prlimit(tid, RLIMIT_NOFILE, nullptr, &(struct rlimit){}));
     struct __user_cap_data_struct capabilities[2];
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, tid};
     OK(syscall(SYS_capget, &header, capabilities));
-    struct robust_list_head *head = NULL;
-    OK(syscall(SYS_get_robust_list, tid, &head, &(size_t){0}));
+    struct robust_list_head *head = nullptr;
+    OK(syscall(SYS_get_robust_list, tid, &head, &(size_t){}));
     CHECK(head && head->list.next == &head->list);
     OK(tgkill(getpid(), tid, 0));
     OK(kill(tid, 0));
@@ -143,7 +143,7 @@ static void be_renamed(void)
 
 CASE(naming_another_thread)
 {
-    ZERO(pthread_barrier_init(&barrier, NULL, 2));
+    ZERO(pthread_barrier_init(&barrier, nullptr, 2));
     pthread_t thread = start_blocked(be_renamed);
     ZERO(pthread_setname_np(thread, "renamed"));
     check_name(thread, other_tid, "renamed");
@@ -191,7 +191,7 @@ static void check_own_time_is_small(void)
 
 CASE(cpu_time_is_per_thread)
 {
-    ZERO(pthread_barrier_init(&barrier, NULL, 2));
+    ZERO(pthread_barrier_init(&barrier, nullptr, 2));
     clockid_t clock;
     ZERO(pthread_getcpuclockid(start(work_then_wait), &clock));
     pthread_barrier_wait(&barrier);
@@ -204,7 +204,7 @@ CASE(cpu_time_is_per_thread)
     CHECK_GE(clock_ns(CLOCK_PROCESS_CPUTIME_ID), before);
     burn_cpu(BRIEF_MS);
     CHECK_EQ(clock_ns(clock), before);
-    OK(clock_getres(clock, &(struct timespec){0}));
+    OK(clock_getres(clock, &(struct timespec){}));
 }
 
 CASE(cpu_clock_of_a_running_thread_advances)
@@ -290,7 +290,7 @@ static void live_on_a_small_stack(void)
 
 CASE(minimum_size_stacks)
 {
-    ZERO(pthread_barrier_init(&barrier, NULL, 4));
+    ZERO(pthread_barrier_init(&barrier, nullptr, 4));
     pthread_attr_t attributes;
     ZERO(pthread_attr_init(&attributes));
     ZERO(pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN));
@@ -301,7 +301,7 @@ CASE(minimum_size_stacks)
         join(threads[i]);
 }
 
-static void *never_runs(UNUSED void *argument)
+static void *never_runs(void *)
 {
     FAIL("the thread ran");
 }
@@ -311,7 +311,7 @@ CASE(impossible_stack_is_refused)
     pthread_attr_t attributes;
     ZERO(pthread_attr_init(&attributes));
     ZERO(pthread_attr_setstacksize(&attributes, 1UL << 60));
-    CHECK_EQ(pthread_create(&(pthread_t){0}, &attributes, never_runs, NULL), EAGAIN);
+    CHECK_EQ(pthread_create(&(pthread_t){}, &attributes, never_runs, nullptr), EAGAIN);
     check_new_threads_are_gs();
 }
 
@@ -321,7 +321,7 @@ static void check_task_folder_lists(pid_t tid, bool expected)
     CHECK(tasks);
     bool listed = false;
     for (struct dirent *task = readdir(tasks); task; task = readdir(tasks)) {
-        pid_t other = (pid_t)strtol(task->d_name, NULL, 10);
+        pid_t other = (pid_t)strtol(task->d_name, nullptr, 10);
         listed |= other == tid;
         if (other && expected)
             OK(tgkill(getpid(), other, 0));

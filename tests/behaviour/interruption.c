@@ -35,7 +35,7 @@ static void test_carries_on(void)
     ZERO(pthread_kill(thread, SIGUSR1));
     AWAIT(times_caught(SIGUSR1) > before);
     wait_until_blocked(getpid());
-    CHECK_EQ(pthread_tryjoin_np(thread, NULL), EBUSY);
+    CHECK_EQ(pthread_tryjoin_np(thread, nullptr), EBUSY);
     blocker->release();
     join(thread);
 }
@@ -96,7 +96,7 @@ CASE(not_by_blocked_or_ignored_signals)
 
 static sigjmp_buf escape;
 
-static void jump_out(UNUSED int signal, UNUSED siginfo_t *info, UNUSED void *context)
+static void jump_out(int, siginfo_t *, void *)
 {
     siglongjmp(escape, 1);
 }
@@ -135,7 +135,7 @@ static void check_time_left(long seconds)
 
 static void nanosleep_interrupted(void)
 {
-    struct timespec request = duration(FOREVER_MS), left = {0};
+    struct timespec request = duration(FOREVER_MS), left = {};
     FAILS_WITH(EINTR, nanosleep(&request, &left));
     check_time_left(left.tv_sec);
 }
@@ -148,7 +148,7 @@ static void sleep_interrupted(void)
 static void select_interrupted(void)
 {
     struct timeval left = {.tv_sec = FOREVER_MS / 1000};
-    FAILS_WITH(EINTR, select(0, NULL, NULL, NULL, &left));
+    FAILS_WITH(EINTR, select(0, nullptr, nullptr, nullptr, &left));
     check_time_left(left.tv_sec);
 }
 
@@ -196,7 +196,7 @@ static void mix_bursts_and_waits(void)
         burn_cpu(11);
         TAKES_AT_LEAST(5, ZERO(poll(&reader, 1, 5)));
         burn_cpu(9);
-        TAKES_AT_LEAST(5, ZERO(nanosleep(&timeout, NULL)));
+        TAKES_AT_LEAST(5, ZERO(nanosleep(&timeout, nullptr)));
         burn_cpu(3);
         TAKES_AT_LEAST(5, ZERO(epoll_wait(epoll, &event, 1, 5)));
         burn_cpu(10);

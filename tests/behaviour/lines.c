@@ -114,14 +114,14 @@ static void by_splice(void)
 
     Channel source = open_pipe();
     put_byte(source.writer, 'a');
-    CHECK_EQ(splice(source.reader, NULL, line.writer, NULL, 1, 0), 1);
+    CHECK_EQ(splice(source.reader, nullptr, line.writer, nullptr, 1, 0), 1);
 }
 
 static void by_sendfile(void)
 {
     int file = OK(memfd_create("a", 0));
     put_byte(file, 'a');
-    CHECK_EQ(sendfile(line.writer, file, &(off_t){0}, 1), 1);
+    CHECK_EQ(sendfile(line.writer, file, &(off_t){}, 1), 1);
 }
 
 static void by_opening_again(void)
@@ -167,7 +167,7 @@ static void write_messages(void)
 
 static void read_messages(void)
 {
-    int message[25], next[WRITERS] = {0};
+    int message[25], next[WRITERS] = {};
     for (int i = 0; i < WRITERS * MESSAGES; i++) {
         /* Now and then with too little room. */
         for (size_t done = 0, got; done < sizeof message; done += got)
@@ -230,7 +230,7 @@ CASE(packets_keep_their_bounds)
 
 static void read_the_end(void)
 {
-    CHECK_EQ(read(line.reader, &(char){0}, 1), 0);
+    CHECK_EQ(read(line.reader, &(char){}, 1), 0);
 }
 
 LINE_CASE(close_ends_the_stream)
@@ -271,7 +271,7 @@ static void read_without_blocking(void)
 {
     CHECK_EQ(get_byte(line.reader), 'a');
     OK(fcntl(OK(dup(line.reader)), F_SETFL, O_NONBLOCK));
-    FAILS_WITH(EAGAIN, read(line.reader, &(char){0}, 1));
+    FAILS_WITH(EAGAIN, read(line.reader, &(char){}, 1));
 }
 
 LINE_CASE(o_nonblock_takes_effect)
@@ -283,7 +283,7 @@ LINE_CASE(o_nonblock_takes_effect)
 
 static void read_until_interrupted(void)
 {
-    FAILS_WITH(EINTR, read(line.reader, &(char){0}, 1));
+    FAILS_WITH(EINTR, read(line.reader, &(char){}, 1));
 }
 
 LINE_CASE(interrupted_reader_takes_nothing_later)

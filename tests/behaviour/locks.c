@@ -108,7 +108,7 @@ static void pass_barriers(void)
 
 CASE(barrier)
 {
-    ZERO(pthread_barrier_init(&barrier, NULL, THREADS));
+    ZERO(pthread_barrier_init(&barrier, nullptr, THREADS));
     run_team(THREADS, pass_barriers);
     CHECK_EQ(guarded, ROUNDS);
 }
@@ -153,7 +153,7 @@ CASE(stdio)
     char line[32];
     for (long i = 0; i < guarded; i++) {
         CHECK(fgets(line, sizeof line, file));
-        CHECK_EQ(strtol(line, NULL, 10), i);
+        CHECK_EQ(strtol(line, nullptr, 10), i);
     }
 }
 
@@ -185,7 +185,7 @@ static struct {
     pthread_barrier_t barrier;
     sem_t semaphore;
     int references;
-} * objects;
+} *objects;
 
 static void unmap_objects(void)
 {
@@ -196,9 +196,9 @@ static void race_on_fresh_objects(Body *one, Body *other)
 {
     for (int round = 0; round < ROUNDS; round++) {
         objects = private_memory(sizeof *objects);
-        ZERO(pthread_mutex_init(&objects->mutex, NULL));
-        ZERO(pthread_cond_init(&objects->condition, NULL));
-        ZERO(pthread_barrier_init(&objects->barrier, NULL, 2));
+        ZERO(pthread_mutex_init(&objects->mutex, nullptr));
+        ZERO(pthread_cond_init(&objects->condition, nullptr));
+        ZERO(pthread_barrier_init(&objects->barrier, nullptr, 2));
         OK(sem_init(&objects->semaphore, 0, 0));
         objects->references = 2;
         tally = 0;

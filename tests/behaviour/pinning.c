@@ -170,7 +170,7 @@ CASE(affinity_set_by_another_thread)
 
 static void become_batch(void)
 {
-    ZERO(pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0}));
+    ZERO(pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){}));
 }
 
 static bool is_batch(void)
@@ -299,7 +299,7 @@ static void compute_under_a_narrow_filter(void)
     Channel pipe = open_pipe();
     burn_cpu(30);
     put_byte(pipe.writer, 'x');
-    FAILS_WITH(EDOM, RAW(SYS_ppoll, NULL, 0, &(struct timespec){0}, NULL, 0));
+    FAILS_WITH(EDOM, RAW(SYS_ppoll, nullptr, 0, &(struct timespec){}, nullptr, 0));
 }
 
 CASE(seccomp_that_forbids_what_only_the_runtime_needs)
@@ -309,7 +309,7 @@ CASE(seccomp_that_forbids_what_only_the_runtime_needs)
     stop_spinners(spinners);
 }
 
-static void answer_for_getppid(UNUSED int signal, siginfo_t *info, void *context)
+static void answer_for_getppid(int, siginfo_t *info, void *context)
 {
     CHECK_EQ(info->si_syscall, SYS_getppid);
     ((ucontext_t *)context)->uc_mcontext.gregs[REG_RAX] = -EDOM;
@@ -396,7 +396,7 @@ CASE(raw_setresuid)
 static void drop_capabilities(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[2] = {0};
+    struct __user_cap_data_struct none[2] = {};
     OK(syscall(SYS_capset, &header, none));
 }
 
@@ -407,13 +407,13 @@ CASE(capabilities)
 
 static void prefer_local_memory(void)
 {
-    skip_if_refused(syscall(SYS_set_mempolicy, MPOL_LOCAL, NULL, 0));
+    skip_if_refused(syscall(SYS_set_mempolicy, MPOL_LOCAL, nullptr, 0));
 }
 
 static bool has_memory_policy(void)
 {
     int mode;
-    return syscall(SYS_get_mempolicy, &mode, NULL, 0, NULL, 0) == 0 && mode != MPOL_DEFAULT;
+    return syscall(SYS_get_mempolicy, &mode, nullptr, 0, nullptr, 0) == 0 && mode != MPOL_DEFAULT;
 }
 
 CASE(memory_policy)
@@ -459,12 +459,12 @@ CASE(timer_slack)
 static void trace_a_child(void)
 {
     pid_t child = start_child(pause_forever);
-    skip_if_refused(ptrace(PTRACE_SEIZE, child, NULL, NULL));
+    skip_if_refused(ptrace(PTRACE_SEIZE, child, nullptr, nullptr));
     for (int i = 0; i < 20; i++) {
-        OK(ptrace(PTRACE_INTERRUPT, child, NULL, NULL));
+        OK(ptrace(PTRACE_INTERRUPT, child, nullptr, nullptr));
         CHECK(WIFSTOPPED(wait_status(child)));
         nap(1);
-        OK(ptrace(PTRACE_CONT, child, NULL, NULL));
+        OK(ptrace(PTRACE_CONT, child, nullptr, nullptr));
     }
     OK(kill(child, SIGKILL));
     check_killed_by(SIGKILL, child);
@@ -483,7 +483,7 @@ static void change_nothing(void)
     OK(sched_getaffinity(0, sizeof allowed, &allowed));
     OK(sched_setaffinity(0, sizeof allowed, &allowed));
     OK(setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0)));
-    OK(sched_setscheduler(0, sched_getscheduler(0), &(struct sched_param){0}));
+    OK(sched_setscheduler(0, sched_getscheduler(0), &(struct sched_param){}));
     OK(prctl(PR_SET_NAME, "unpinned"));
     OK(prctl(PR_GET_DUMPABLE));
     nap(FOREVER_MS);
@@ -500,7 +500,7 @@ static _Atomic long joined_keyring;
 
 static void join_keyring(void)
 {
-    joined_keyring = syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL);
+    joined_keyring = syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr);
     skip_if_refused(joined_keyring);
 }
 
@@ -570,5 +570,5 @@ CASE(parent_death_signal)
     report = open_pipe();
     in_child(leave_an_orphan);
     OK(close(report.writer));
-    CHECK_EQ(read(report.reader, &(char){0}, 1), 0);
+    CHECK_EQ(read(report.reader, &(char){}, 1), 0);
 }

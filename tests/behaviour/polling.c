@@ -40,7 +40,7 @@ static void select_chosen(void)
     for (int i = 0; i < CHANNELS; i++)
         FD_SET(channels[i].reader, &readers);
     struct timeval left = {.tv_sec = FOREVER_MS / 1000};
-    CHECK_EQ(select(FD_SETSIZE, &readers, NULL, NULL, &left), 1);
+    CHECK_EQ(select(FD_SETSIZE, &readers, nullptr, nullptr, &left), 1);
     for (int i = 0; i < CHANNELS; i++)
         CHECK_EQ(FD_ISSET(channels[i].reader, &readers), i == CHOSEN);
     CHECK(left.tv_sec > 0 && left.tv_sec < FOREVER_MS / 1000);
@@ -84,10 +84,10 @@ CASE(timeouts)
     epoll = epoll_on(pipe.reader, EPOLLIN);
     ZERO(poll(&reader, 1, 0));
     ZERO(epoll_wait(epoll, &event, 1, 0));
-    TAKES_AT_LEAST(5, ZERO(poll(NULL, 0, 5)));
+    TAKES_AT_LEAST(5, ZERO(poll(nullptr, 0, 5)));
     struct timespec timeout = duration(5);
-    TAKES_AT_LEAST(5, ZERO(ppoll(&reader, 1, &timeout, NULL)));
-    TAKES_AT_LEAST(5, ZERO(pselect(0, NULL, NULL, NULL, &timeout, NULL)));
+    TAKES_AT_LEAST(5, ZERO(ppoll(&reader, 1, &timeout, nullptr)));
+    TAKES_AT_LEAST(5, ZERO(pselect(0, nullptr, nullptr, nullptr, &timeout, nullptr)));
     TAKES_AT_LEAST(5, ZERO(RAW(SYS_ppoll, &reader, 1, &timeout)));
     CHECK_EQ(timeout.tv_nsec, 0); /* libc hides that the kernel writes back the time left */
 
@@ -95,7 +95,7 @@ CASE(timeouts)
     FD_ZERO(&readers);
     FD_SET(pipe.reader, &readers);
     struct timeval left = {.tv_usec = 5000};
-    TAKES_AT_LEAST(5, ZERO(select(pipe.reader + 1, &readers, NULL, NULL, &left)));
+    TAKES_AT_LEAST(5, ZERO(select(pipe.reader + 1, &readers, nullptr, nullptr, &left)));
     CHECK(!FD_ISSET(pipe.reader, &readers));
     CHECK_EQ(left.tv_usec, 0);
 }
@@ -141,7 +141,7 @@ CASE(each_kind_of_event_wakes_poll)
 
     int timer = OK(timerfd_create(CLOCK_MONOTONIC, 0));
     watcher = start_watching(timer, POLLIN);
-    OK(timerfd_settime(timer, 0, &(struct itimerspec){.it_value = duration(1)}, NULL));
+    OK(timerfd_settime(timer, 0, &(struct itimerspec){.it_value = duration(1)}, nullptr));
     check_reported(watcher, POLLIN);
 
     check_reported(start_watching(OK(creat("file", 0600)), POLLOUT), POLLOUT);
@@ -188,23 +188,23 @@ CASE(bad_arguments)
     FAILS_WITH(EINVAL, epoll_wait(pipe.reader, &event, 1, -1));
     FAILS_WITH(EBADF, epoll_wait(999, &event, 1, -1));
     FAILS_WITH(EINVAL, RAW(SYS_epoll_wait, epoll_on(pipe.reader, EPOLLIN), &event, 0, -1));
-    FAILS_WITH(EINVAL, ppoll(NULL, 0, &(struct timespec){0, SECOND}, NULL));
-    FAILS_WITH(EINVAL, select(-1, NULL, NULL, NULL, NULL));
-    FAILS_WITH(EINVAL, RAW(SYS_poll, NULL, INT32_MAX, -1));
+    FAILS_WITH(EINVAL, ppoll(nullptr, 0, &(struct timespec){0, SECOND}, nullptr));
+    FAILS_WITH(EINVAL, select(-1, nullptr, nullptr, nullptr, nullptr));
+    FAILS_WITH(EINVAL, RAW(SYS_poll, nullptr, INT32_MAX, -1));
     OK(close(pipe.reader));
     fd_set readers;
     FD_ZERO(&readers);
     FD_SET(pipe.reader, &readers);
-    FAILS_WITH(EBADF, select(pipe.reader + 1, &readers, NULL, NULL, NULL));
+    FAILS_WITH(EBADF, select(pipe.reader + 1, &readers, nullptr, nullptr, nullptr));
 }
 
 static Channel renumbered;
 
 static void read_then_poll(void)
 {
-    FAILS_WITH(EAGAIN, recv(renumbered.reader, &(char){0}, 1, MSG_DONTWAIT));
+    FAILS_WITH(EAGAIN, recv(renumbered.reader, &(char){}, 1, MSG_DONTWAIT));
     CHECK_EQ(poll(&(struct pollfd){renumbered.reader, POLLIN, 0}, 1, -1), 1);
-    CHECK_EQ(recv(renumbered.reader, &(char){0}, 1, MSG_DONTWAIT), 1);
+    CHECK_EQ(recv(renumbered.reader, &(char){}, 1, MSG_DONTWAIT), 1);
 }
 
 CASE(file_that_once_had_the_number_does_not_end_a_poll)

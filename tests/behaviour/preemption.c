@@ -45,7 +45,7 @@ COLD_CASE(with_all_signals_blocked_before_the_first_thread)
 CASE(with_all_signals_blocked_by_a_raw_call)
 {
     uint64_t all = ~0UL;
-    OK(RAW(SYS_rt_sigprocmask, SIG_SETMASK, &all, NULL, sizeof all));
+    OK(RAW(SYS_rt_sigprocmask, SIG_SETMASK, &all, nullptr, sizeof all));
     check_spinners_progress();
 }
 
@@ -57,7 +57,7 @@ CASE(with_sigurg_and_sigsys_ignored)
     check_spinners_progress();
 }
 
-static void spin_in_handler(UNUSED int signal, UNUSED siginfo_t *info, UNUSED void *context)
+static void spin_in_handler(int, siginfo_t *, void *)
 {
     next_id++;
     while (next_id < 4)
@@ -73,7 +73,7 @@ CASE(inside_a_handler_that_blocks_all_signals)
 {
     struct sigaction action = {.sa_sigaction = spin_in_handler, .sa_flags = SA_SIGINFO};
     sigfillset(&action.sa_mask);
-    OK(sigaction(SIGUSR1, &action, NULL));
+    OK(sigaction(SIGUSR1, &action, nullptr));
     run_team(4, raise_usr1);
     CHECK_EQ(next_id, 4);
 }

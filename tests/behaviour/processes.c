@@ -148,7 +148,7 @@ static void vfork_children(void)
     pid_t child = vfork(); /* NOLINT(clang-analyzer-*vfork): what is under test */
     if (child == 0) {
         seen_by_child = getpid(); /* NOLINT(clang-analyzer-*Vfork) */
-        execl("/bin/sh", "sh", "-c", "exit 5", NULL);
+        execl("/bin/sh", "sh", "-c", "exit 5", nullptr);
         _exit(EXIT_FAILURE);
     }
     CHECK_EQ(seen_by_child, child);
@@ -164,11 +164,11 @@ CASE(vfork_shares_memory_until_exec)
 static void spawn_children(void)
 {
     pid_t child;
-    char *arguments[] = {"sh", "-c", "exit 3", NULL};
-    CHECK_EQ(posix_spawn(&child, "missing", NULL, NULL, arguments, environ), ENOENT);
-    ZERO(posix_spawnp(&child, "sh", NULL, NULL, arguments, environ));
+    char *arguments[] = {"sh", "-c", "exit 3", nullptr};
+    CHECK_EQ(posix_spawn(&child, "missing", nullptr, nullptr, arguments, environ), ENOENT);
+    ZERO(posix_spawnp(&child, "sh", nullptr, nullptr, arguments, environ));
     CHECK_EQ(wait_status(child), W_EXITCODE(3, 0));
-    FAILS_WITH(ECHILD, wait(NULL));
+    FAILS_WITH(ECHILD, wait(nullptr));
     /* The child resets its handlers while it shares our memory. */
     int before = times_caught(SIGUSR1);
     ZERO(raise(SIGUSR1));
@@ -210,7 +210,7 @@ CASE(system_stalls_nobody)
     join(thread);
 }
 
-static char *const show_status[] = {"cat", "/proc/self/status", NULL};
+static char *const show_status[] = {"cat", "/proc/self/status", nullptr};
 
 static void set_up_signals(void)
 {
@@ -238,7 +238,7 @@ static void spawn_cat(void)
 {
     set_up_signals();
     pid_t child;
-    ZERO(posix_spawnp(&child, "cat", NULL, NULL, show_status, environ));
+    ZERO(posix_spawnp(&child, "cat", nullptr, nullptr, show_status, environ));
     join_child(child);
 }
 
@@ -384,8 +384,7 @@ CASE(any_thread_may_wait_for_a_child)
     join_child(orphan);
 }
 
-static int stay_in_the_loader(UNUSED struct dl_phdr_info *object, UNUSED size_t size,
-                              UNUSED void *context)
+static int stay_in_the_loader(struct dl_phdr_info *, size_t, void *)
 {
     pause_forever();
     return 0;
@@ -393,7 +392,7 @@ static int stay_in_the_loader(UNUSED struct dl_phdr_info *object, UNUSED size_t 
 
 static void hold_the_loaders_lock(void)
 {
-    dl_iterate_phdr(stay_in_the_loader, NULL);
+    dl_iterate_phdr(stay_in_the_loader, nullptr);
 }
 
 CASE(child_makes_threads_though_the_loader_was_locked_at_the_fork)

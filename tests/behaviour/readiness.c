@@ -27,7 +27,7 @@ CASE(a_fifo_that_has_had_no_writer_ends_at_once)
     CHECK_EQ(get_byte(reader), 'x');
     for (int i = 0; i < 3; i++)
         ZERO(read(reader, &byte, 1));
-    ZERO(splice(reader, NULL, open_pipe().writer, NULL, 1, 0));
+    ZERO(splice(reader, nullptr, open_pipe().writer, nullptr, 1, 0));
 }
 
 static void read_x(void)
@@ -67,7 +67,7 @@ CASE(a_fifo_that_has_been_waited_for)
 
 static long splice_some(int input, int output)
 {
-    return splice(input, NULL, output, NULL, PAGE, 0);
+    return splice(input, nullptr, output, nullptr, PAGE, 0);
 }
 
 static void test_splice_failures(Channel input)
@@ -75,9 +75,9 @@ static void test_splice_failures(Channel input)
     sink = open_pipe();
     FAILS_WITH(EBADF, splice_some(input.reader, sink.reader));
     FAILS_WITH(EBADF, splice_some(input.reader, -1));
-    FAILS_WITH(ESPIPE, splice(input.reader, NULL, sink.writer, &(loff_t){0}, 1, 0));
-    FAILS_WITH(EINVAL, splice(input.reader, NULL, sink.writer, NULL, 1, 1 << 20));
-    ZERO(splice(input.reader, NULL, sink.writer, NULL, 0, 0));
+    FAILS_WITH(ESPIPE, splice(input.reader, nullptr, sink.writer, &(loff_t){}, 1, 0));
+    FAILS_WITH(EINVAL, splice(input.reader, nullptr, sink.writer, nullptr, 1, 1 << 20));
+    ZERO(splice(input.reader, nullptr, sink.writer, nullptr, 0, 0));
     OK(fcntl(input.reader, F_SETFL, O_NONBLOCK));
     FAILS_WITH(EAGAIN, splice_some(input.reader, sink.writer));
     OK(fcntl(input.reader, F_SETFL, 0));
@@ -145,7 +145,7 @@ static int receive_up_to_three(int flags)
     struct mmsghdr messages[3];
     for (int i = 0; i < LENGTH(messages); i++)
         messages[i] = (struct mmsghdr){.msg_hdr = {.msg_iov = &vector, .msg_iovlen = 1}};
-    return recvmmsg(source.reader, messages, LENGTH(messages), flags, NULL);
+    return recvmmsg(source.reader, messages, LENGTH(messages), flags, nullptr);
 }
 
 static void receive_all_three(void)
@@ -178,7 +178,7 @@ CASE(a_connection_has_the_timeout_that_its_listener_had)
     set_timeout(listener, SO_RCVTIMEO, BRIEF_MS);
     connect_to(listener);
     set_timeout(listener, SO_RCVTIMEO, 0);
-    FAILS_WITH(EAGAIN, read(OK(accept(listener, NULL, NULL)), &byte, 1));
+    FAILS_WITH(EAGAIN, read(OK(accept(listener, nullptr, nullptr)), &byte, 1));
 }
 
 /* ---- File locks ---- */

@@ -145,7 +145,7 @@ static void run_rounds(Body *body)
 
 static void test_vectors(void (*hold)(Probe *), int count, int width, int masks)
 {
-    vector_unit = (__typeof__(vector_unit)){hold, count, width, masks};
+    vector_unit = (typeof(vector_unit)){hold, count, width, masks};
     run_rounds(hold_patterns);
 }
 

@@ -31,7 +31,7 @@ static void take_request(Channel connection)
 
 static void run_servers(Body *server)
 {
-    ZERO(pthread_barrier_init(&all_asked, NULL, SERVERS));
+    ZERO(pthread_barrier_init(&all_asked, nullptr, SERVERS));
     run_team(SERVERS, server);
 }
 
@@ -79,9 +79,9 @@ CASE(conversations_stay_in_step)
     run_team(SERVERS, serve_or_ask);
 }
 
-static _Thread_local volatile sig_atomic_t own_broken_pipes;
+static thread_local volatile sig_atomic_t own_broken_pipes;
 
-static void count_broken_pipe(UNUSED int signal, UNUSED siginfo_t *info, UNUSED void *context)
+static void count_broken_pipe(int, siginfo_t *, void *)
 {
     own_broken_pipes++;
 }

@@ -19,7 +19,7 @@ static struct {
     sem_t semaphore;
     volatile long guarded;
     atomic_int arrivals;
-} * shared;
+} *shared;
 
 static pthread_mutex_t *mutex;
 
@@ -28,7 +28,7 @@ static void map_shared(void)
 {
     int fd = OK(open("shared", O_CREAT | O_RDWR, 0600));
     OK(ftruncate(fd, sizeof *shared));
-    shared = (void *)OK(mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0));
+    shared = (void *)OK(mmap(nullptr, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0));
 }
 
 static void create_shared(void)
@@ -67,14 +67,14 @@ static void increment_under_mutex(int kind)
         ZERO(pthread_mutex_unlock(&shared->mutexes[kind]));
 }
 
-static void increment_under_rwlock(UNUSED int kind)
+static void increment_under_rwlock(int)
 {
     ZERO(pthread_rwlock_wrlock(&shared->rwlock));
     increment_slowly(&shared->guarded);
     ZERO(pthread_rwlock_unlock(&shared->rwlock));
 }
 
-static void increment_under_semaphore(UNUSED int kind)
+static void increment_under_semaphore(int)
 {
     OK(sem_wait(&shared->semaphore));
     increment_slowly(&shared->guarded);
@@ -239,7 +239,7 @@ CASE(robust_holding_thread_exits)
 
 static void lock_in_the_kernel(void)
 {
-    OK(syscall(SYS_futex, &shared->arrivals, FUTEX_LOCK_PI, 0, NULL));
+    OK(syscall(SYS_futex, &shared->arrivals, FUTEX_LOCK_PI, 0, nullptr));
 }
 
 CASE(raw_pi_futex_passes_from_the_main_thread_to_a_plain_process)

@@ -173,7 +173,7 @@ static void read_in_the_background(void)
 {
     OK(setpgid(0, 0));
     block(SIGTTIN);
-    FAILS_WITH(EIO, read(terminal, &(char){0}, 1));
+    FAILS_WITH(EIO, read(terminal, &(char){}, 1));
     unblock(SIGTTIN);
     CHECK_EQ(get_byte(terminal), '\n');
 }
@@ -217,5 +217,5 @@ CASE(sigchld)
 
     count_signal(SIGCHLD, SA_NOCLDWAIT | SA_RESTART);
     start_child(exit_with_7);
-    FAILS_WITH(ECHILD, wait(NULL));
+    FAILS_WITH(ECHILD, wait(nullptr));
 }

@@ -16,12 +16,12 @@ enum {
 };
 
 static atomic_int handled;
-static __thread sigjmp_buf escape;
+static thread_local sigjmp_buf escape;
 
 static void check_masks(int signal, siginfo_t *info, void *context)
 {
     struct sigaction action;
-    OK(sigaction(signal, NULL, &action));
+    OK(sigaction(signal, nullptr, &action));
     CHECK_EQ(is_blocked(signal), !(action.sa_flags & SA_NODEFER));
     CHECK(is_blocked(SIGHUP) && is_blocked(SIGTERM));
     CHECK_EQ(info->si_code, SI_TKILL);
@@ -45,10 +45,10 @@ CASE(mask_inside_and_after)
 {
     struct sigaction action = {
         .sa_sigaction = check_masks, .sa_mask = only(SIGHUP), .sa_flags = SA_SIGINFO};
-    OK(sigaction(SIGUSR1, &action, NULL));
+    OK(sigaction(SIGUSR1, &action, nullptr));
     in_thread(raise_and_check_masks);
     action.sa_flags |= SA_NODEFER;
-    OK(sigaction(SIGUSR1, &action, NULL));
+    OK(sigaction(SIGUSR1, &action, nullptr));
     in_thread(raise_and_check_masks);
     CHECK_EQ(handled, 2);
 }
@@ -57,19 +57,19 @@ COLD_CASE(action_installed_before_the_first_thread_reads_back)
 {
     count_signal(SIGUSR1, SA_RESETHAND | SA_RESTART);
     struct sigaction before, after;
-    OK(sigaction(SIGUSR1, NULL, &before));
+    OK(sigaction(SIGUSR1, nullptr, &before));
     pthread_t thread = start_blocked(pause_forever);
-    OK(sigaction(SIGUSR1, NULL, &after));
+    OK(sigaction(SIGUSR1, nullptr, &after));
     CHECK(after.sa_sigaction == before.sa_sigaction);
     CHECK_EQ(after.sa_flags, before.sa_flags);
     ZERO(pthread_kill(thread, SIGUSR1));
     AWAIT(times_caught(SIGUSR1) == 1);
     CHECK(pthread_equal(last_catcher(), thread));
-    OK(sigaction(SIGUSR1, NULL, &after));
+    OK(sigaction(SIGUSR1, nullptr, &after));
     CHECK(after.sa_handler == SIG_DFL);
 }
 
-static void raise_nested(int signal, UNUSED siginfo_t *info, UNUSED void *context)
+static void raise_nested(int signal, siginfo_t *, void *)
 {
     if (++handled < 20)
         ZERO(raise(signal));
@@ -84,9 +84,9 @@ CASE(nested_handlers_that_sleep)
     CHECK_EQ(handled, 20);
 }
 
-static __thread stack_t expected_stack;
+static thread_local stack_t expected_stack;
 
-static void check_stack(UNUSED int signal, UNUSED siginfo_t *info, void *context)
+static void check_stack(int, siginfo_t *, void *context)
 {
     CHECK(lies_in(__builtin_frame_address(0), expected_stack.ss_sp, expected_stack.ss_size));
     CHECK(lies_in(context, expected_stack.ss_sp, expected_stack.ss_size));
@@ -98,11 +98,11 @@ static void check_alternate_stack(int signal, siginfo_t *info, void *context)
 {
     check_stack(signal, info, context);
     stack_t current;
-    OK(sigaltstack(NULL, &current));
+    OK(sigaltstack(nullptr, &current));
     CHECK_EQ(current.ss_flags, SS_ONSTACK);
     CHECK(current.ss_sp == expected_stack.ss_sp);
     CHECK(((ucontext_t *)context)->uc_stack.ss_sp == expected_stack.ss_sp);
-    FAILS_WITH(EPERM, sigaltstack(&expected_stack, NULL));
+    FAILS_WITH(EPERM, sigaltstack(&expected_stack, nullptr));
 }
 
 static void install_alternate_stack(void)
@@ -117,7 +117,8 @@ static void install_alternate_stack(void)
 static void use_both_stacks(void)
 {
     install_alternate_stack();
-    FAILS_WITH(ENOMEM, sigaltstack(&(stack_t){.ss_sp = expected_stack.ss_sp, .ss_size = 8}, NULL));
+    FAILS_WITH(ENOMEM,
+               sigaltstack(&(stack_t){.ss_sp = expected_stack.ss_sp, .ss_size = 8}, nullptr));
     ZERO(raise(SIGUSR1));
     expected_stack = own_stack();
     ZERO(raise(SIGUSR2));
@@ -178,9 +179,9 @@ CASE(spinner_is_interrupted_on_its_own_stack)
     CHECK_EQ(handled, 5);
 }
 
-static __thread volatile char *own_page;
+static thread_local volatile char *own_page;
 
-static void unprotect(UNUSED int signal, siginfo_t *info, UNUSED void *context)
+static void unprotect(int, siginfo_t *info, void *)
 {
     CHECK(info->si_addr == own_page);
     CHECK_EQ(info->si_code, SEGV_ACCERR);
@@ -205,7 +206,7 @@ CASE(fault_is_repaired_and_retried)
     CHECK_EQ(handled, 800);
 }
 
-static void emulate_instruction(UNUSED int signal, siginfo_t *info, void *context)
+static void emulate_instruction(int, siginfo_t *info, void *context)
 {
     greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
     CHECK_EQ(registers[REG_RIP], info->si_addr);
@@ -236,9 +237,9 @@ static long recurse(volatile long depth)
     return depth < 0 ? 0 : recurse(depth + 1) + frame[0];
 }
 
-static __thread stack_t overflowing_stack;
+static thread_local stack_t overflowing_stack;
 
-static void leave_overflow(UNUSED int signal, siginfo_t *info, UNUSED void *context)
+static void leave_overflow(int, siginfo_t *info, void *)
 {
     CHECK(lies_in(info->si_addr, (char *)overflowing_stack.ss_sp - PAGE, PAGE));
     handled++;
@@ -266,9 +267,9 @@ CASE(overflow_into_the_guard_is_caught)
 static Channel silent;
 
 /* Near the guard it waits at every level, so some wait begins with very little room. */
-static __attribute__((noinline)) int descend_waiting(int (*wait)(void))
+[[gnu::noinline]] static int descend_waiting(int (*wait)(void))
 {
-    volatile char level[32] = {0};
+    volatile char level[32] = {};
     if ((char *)level < (char *)overflowing_stack.ss_sp + PAGE)
         CHECK_EQ(wait(), 0);
     return level[0] ? 0 : descend_waiting(wait) + level[1];
@@ -332,7 +333,7 @@ static atomic_bool must_stop;
 static volatile long guarded;
 static atomic_long increments;
 
-static void post(UNUSED int signal, UNUSED siginfo_t *info, UNUSED void *context)
+static void post(int, siginfo_t *, void *)
 {
     OK(sem_post(&posted));
 }
@@ -387,17 +388,17 @@ COLD_CASE(return_survives_a_tracer_that_discards_its_trap)
     bool discards = !debug || !strstr(debug, "patch=0");
     is_traced = open_pipe();
     pid_t child = start_child(return_from_handlers), thread;
-    if (ptrace(PTRACE_SEIZE, child, NULL, PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL) != 0)
+    if (ptrace(PTRACE_SEIZE, child, nullptr, PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL) != 0)
         skip("ptrace is refused");
     put_byte(is_traced.writer, 0);
     int status, traps = 0;
     while ((thread = (pid_t)OK(waitpid(-1, &status, __WALL))) != child || WIFSTOPPED(status)) {
-        siginfo_t info = {0};
+        siginfo_t info = {};
         long signal = status >> 16 ? 0 : WSTOPSIG(status);
-        ptrace(PTRACE_GETSIGINFO, thread, NULL, &info);
+        ptrace(PTRACE_GETSIGINFO, thread, nullptr, &info);
         if (signal == SIGSYS && info.si_syscall == SYS_rt_sigreturn && traps++ % 2 && discards)
             signal = 0;
-        ptrace(PTRACE_CONT, thread, NULL, signal);
+        ptrace(PTRACE_CONT, thread, nullptr, signal);
     }
     CHECK_EQ(status, 0);
     CHECK_EQ(traps, preloaded_procs() ? HANDLER_RETURNS + discards * (HANDLER_RETURNS - 1) : 0);
@@ -413,7 +414,7 @@ enum {
 static void *frames[MOST_FRAMES];
 static int frame_count;
 
-static void trace_back(UNUSED int signal, UNUSED siginfo_t *info, void *context)
+static void trace_back(int, siginfo_t *, void *context)
 {
     frame_count = backtrace(frames, MOST_FRAMES);
     CHECK_EQ(frames[2], ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP]);
@@ -435,7 +436,7 @@ CASE(every_backtrace_from_a_handler_is_alike)
 
 static volatile pid_t forked = -1;
 
-static void fork_at_last(UNUSED int signal, UNUSED siginfo_t *info, UNUSED void *context)
+static void fork_at_last(int, siginfo_t *, void *)
 {
     if (++handled == MANY_SIGNALS)
         forked = OK(fork());

@@ -49,9 +49,9 @@ CASE(sigkill_and_sigstop_cannot_be_blocked)
 {
     block_all_signals();
     CHECK(!is_blocked(SIGKILL) && !is_blocked(SIGSTOP));
-    FAILS_WITH(EINVAL, sigaction(SIGKILL, &(struct sigaction){.sa_handler = SIG_IGN}, NULL));
+    FAILS_WITH(EINVAL, sigaction(SIGKILL, &(struct sigaction){.sa_handler = SIG_IGN}, nullptr));
     sigset_t set = only(SIGHUP);
-    CHECK_EQ(pthread_sigmask(99, &set, NULL), EINVAL);
+    CHECK_EQ(pthread_sigmask(99, &set, nullptr), EINVAL);
 }
 
 static void take_pending_signal(void)
@@ -129,7 +129,7 @@ static void signal_self_every_way(void)
     CHECK_EQ(times_caught(SIGUSR1), ++expected);
     OK(kill(getpid(), SIGUSR1));
     CHECK_EQ(times_caught(SIGUSR1), ++expected);
-    OK(sigqueue(getpid(), SIGUSR1, (union sigval){0}));
+    OK(sigqueue(getpid(), SIGUSR1, (union sigval){}));
     CHECK_EQ(times_caught(SIGUSR1), ++expected);
     OK(RAW(SYS_tgkill, getpid(), gettid(), SIGUSR1));
     CHECK_EQ(times_caught(SIGUSR1), ++expected);
@@ -184,7 +184,7 @@ enum {
 };
 static atomic_int received;
 
-static void check_next_value(int signal, siginfo_t *info, UNUSED void *context)
+static void check_next_value(int signal, siginfo_t *info, void *)
 {
     CHECK_EQ(signal, SIGRTMIN + received / QUEUED);
     CHECK_EQ(info->si_code, SI_QUEUE);
@@ -200,8 +200,8 @@ static void receive_queued(void)
     sigaddset(&both, SIGRTMIN + 1);
     siginfo_t info;
     while (received < QUEUED + QUEUED / 2)
-        check_next_value(OK(sigwaitinfo(&both, &info)), &info, NULL);
-    ZERO(pthread_sigmask(SIG_UNBLOCK, &both, NULL));
+        check_next_value(OK(sigwaitinfo(&both, &info)), &info, nullptr);
+    ZERO(pthread_sigmask(SIG_UNBLOCK, &both, nullptr));
     CHECK_EQ(received, 2 * QUEUED);
 }
 
@@ -299,7 +299,7 @@ CASE(sigtimedwait_times_out_beside_spinners)
     sigset_t set = only(SIGURG);
     Team spinners = start_spinners(3);
     struct timespec timeout = duration(50);
-    TAKES_AT_LEAST(50, FAILS_WITH(EAGAIN, sigtimedwait(&set, NULL, &timeout)));
+    TAKES_AT_LEAST(50, FAILS_WITH(EAGAIN, sigtimedwait(&set, nullptr, &timeout)));
     stop_spinners(spinners);
 }
 
@@ -312,11 +312,11 @@ static void wait_with_temporary_mask(void)
     if (wait_kind == 0)
         FAILS_WITH(EINTR, sigsuspend(&mask));
     else if (wait_kind == 1)
-        FAILS_WITH(EINTR, ppoll(NULL, 0, NULL, &mask));
+        FAILS_WITH(EINTR, ppoll(nullptr, 0, nullptr, &mask));
     else if (wait_kind == 2)
-        FAILS_WITH(EINTR, pselect(0, NULL, NULL, NULL, NULL, &mask));
+        FAILS_WITH(EINTR, pselect(0, nullptr, nullptr, nullptr, nullptr, &mask));
     else
-        FAILS_WITH(EINTR, epoll_pwait(epoll_create1(0), &(struct epoll_event){0}, 1, -1, &mask));
+        FAILS_WITH(EINTR, epoll_pwait(epoll_create1(0), &(struct epoll_event){}, 1, -1, &mask));
     CHECK_EQ(times_caught(SIGUSR1), before + 1);
     CHECK(is_blocked(SIGUSR1) && !is_blocked(SIGUSR2));
 }
@@ -342,7 +342,7 @@ CASE(temporary_masks)
 
 static clockid_t timer_clock;
 
-static void check_timer_signal(UNUSED int signal, siginfo_t *info, UNUSED void *context)
+static void check_timer_signal(int, siginfo_t *info, void *)
 {
     CHECK_EQ(gettid(), target_tid);
     CHECK_EQ(info->si_code, SI_TIMER);
@@ -359,7 +359,7 @@ static void aim_timer_at_self(void)
     timer_t timer;
     OK(timer_create(timer_clock, &event, &timer));
     long began = clock_ns(timer_clock);
-    OK(timer_settime(timer, 0, &(struct itimerspec){duration(5), duration(5)}, NULL));
+    OK(timer_settime(timer, 0, &(struct itimerspec){duration(5), duration(5)}, nullptr));
     while (received < 3)
         if (timer_clock == CLOCK_MONOTONIC)
             nap(1);
@@ -392,8 +392,8 @@ CASE(interval_timers)
     count_signal(SIGPROF, 0);
     Team spinners = start_spinners(2);
     const struct itimerval often = {{0, 2000}, {0, 2000}};
-    OK(setitimer(ITIMER_REAL, &often, NULL));
-    OK(setitimer(ITIMER_PROF, &often, NULL));
+    OK(setitimer(ITIMER_REAL, &often, nullptr));
+    OK(setitimer(ITIMER_PROF, &often, nullptr));
     AWAIT(times_caught(SIGALRM) >= 10 && times_caught(SIGPROF) >= 10);
     stop_spinners(spinners);
 }
@@ -417,7 +417,7 @@ static void test_reserved_signal(int signal)
 {
     awaited = signal;
     struct sigaction action;
-    OK(sigaction(signal, NULL, &action));
+    OK(sigaction(signal, nullptr, &action));
     CHECK(action.sa_handler == SIG_DFL);
     count_signal(signal, 0);
     Team spinners = start_spinners(2);
@@ -463,7 +463,7 @@ CASE(none_is_lost_to_a_thread_that_exits)
     block(SIGRTMIN);
     Team churners = start_team(3, churn_takers);
     for (int i = 0; i < SIGNALS; i++)
-        OK(sigqueue(getpid(), SIGRTMIN, (union sigval){0}));
+        OK(sigqueue(getpid(), SIGRTMIN, (union sigval){}));
     churn_must_stop = true;
     join_team(churners);
     unblock(SIGRTMIN);

@@ -55,7 +55,7 @@ static void lock_through_a_fault(Body *protect, Body *rival)
 
 static Channel to_rival, from_rival;
 
-static void wait_for_rival(UNUSED int signal, UNUSED siginfo_t *info, UNUSED void *context)
+static void wait_for_rival(int, siginfo_t *, void *)
 {
     OK(mprotect(mutex, PAGE, PROT_READ | PROT_WRITE));
     put_byte(to_rival.writer, 'x');
@@ -119,7 +119,7 @@ static void serve_fault(void)
 CASE(stopped_in_a_page_fault)
 {
     mutex = private_memory(PAGE);
-    ZERO(pthread_mutex_init(mutex, NULL));
+    ZERO(pthread_mutex_init(mutex, nullptr));
     faults = (int)syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY);
     struct uffdio_register wanted = {mutex_page(), UFFDIO_REGISTER_MODE_WP, 0};
     if (ioctl(faults, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) != 0 ||

@@ -40,7 +40,7 @@ COLD_CASE(join_gives_the_result)
 {
     for (long i = 0; i < 2000; i++) {
         pthread_t thread;
-        ZERO(pthread_create(&thread, NULL, i % 2 ? echo : exit_with, (void *)i));
+        ZERO(pthread_create(&thread, nullptr, i % 2 ? echo : exit_with, (void *)i));
         CHECK_EQ(join(thread), i);
     }
     check_new_threads_are_gs();
@@ -58,8 +58,8 @@ static void *count_leaves(void *depth)
     if (!depth)
         return (void *)1;
     pthread_t left, right;
-    ZERO(pthread_create(&left, NULL, count_leaves, (void *)((long)depth - 1)));
-    ZERO(pthread_create(&right, NULL, count_leaves, (void *)((long)depth - 1)));
+    ZERO(pthread_create(&left, nullptr, count_leaves, (void *)((long)depth - 1)));
+    ZERO(pthread_create(&right, nullptr, count_leaves, (void *)((long)depth - 1)));
     return (void *)((long)join(left) + (long)join(right));
 }
 
@@ -72,16 +72,16 @@ CASE(timed_join)
 {
     OK(sem_init(&gate, 0, 0));
     pthread_t thread = start(wait_at_gate);
-    CHECK_EQ(pthread_tryjoin_np(thread, NULL), EBUSY);
+    CHECK_EQ(pthread_tryjoin_np(thread, nullptr), EBUSY);
     struct timespec limit = deadline(CLOCK_MONOTONIC, BRIEF_MS);
-    CHECK_EQ(pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &limit), ETIMEDOUT);
+    CHECK_EQ(pthread_clockjoin_np(thread, nullptr, CLOCK_MONOTONIC, &limit), ETIMEDOUT);
     CHECK(has_passed(CLOCK_MONOTONIC, limit));
     OK(sem_post(&gate));
     limit = deadline(CLOCK_REALTIME, FOREVER_MS);
-    ZERO(pthread_timedjoin_np(thread, NULL, &limit));
+    ZERO(pthread_timedjoin_np(thread, nullptr, &limit));
 }
 
-static __thread volatile long initialised = 42, own;
+static thread_local volatile long initialised = 42, own;
 static pthread_key_t key;
 static atomic_long destroyed;
 
@@ -146,7 +146,7 @@ static mtx_t c11_mutex;
 static cnd_t c11_changed;
 static int c11_arrived;
 
-static int meet_the_others(UNUSED void *argument)
+static int meet_the_others(void *)
 {
     CHECK_EQ(mtx_lock(&c11_mutex), thrd_success);
     int rank = ++c11_arrived;
@@ -167,7 +167,7 @@ COLD_CASE(c11_threads)
     CHECK_EQ(cnd_init(&c11_changed), thrd_success);
     thrd_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
-        CHECK_EQ(thrd_create(&threads[i], meet_the_others, NULL), thrd_success);
+        CHECK_EQ(thrd_create(&threads[i], meet_the_others, nullptr), thrd_success);
     int sum = 0;
     for (int i = 0; i < THREADS; i++) {
         int rank;
@@ -180,7 +180,7 @@ COLD_CASE(c11_threads)
 static atomic_int cloned_tid;
 
 /* It has no TLS of its own, so it makes only raw calls that cannot fail. */
-static int run_cloned(UNUSED void *argument)
+static int run_cloned(void *)
 {
     RAW(SYS_nanosleep, &(struct timespec){.tv_nsec = MS});
     cloned_tid = (int)RAW(SYS_gettid);
@@ -194,7 +194,8 @@ CASE(made_by_clone)
     char *stack = private_memory(16 * PAGE);
     static pid_t announced;
     static atomic_int alive = 1;
-    pid_t tid = OK(clone(run_cloned, stack + 16 * PAGE, flags, NULL, &announced, NULL, &alive));
+    pid_t tid =
+        OK(clone(run_cloned, stack + 16 * PAGE, flags, nullptr, &announced, nullptr, &alive));
     CHECK_EQ(announced, tid);
     while (alive)
         RAW(SYS_futex, &alive, FUTEX_WAIT, 1);
@@ -213,7 +214,7 @@ CASE(made_by_glibc_for_aio)
     wait_until_blocked(getpid());
     CHECK_EQ(aio_error(&request), EINPROGRESS);
     put_byte(pipe.writer, 'x');
-    OK(aio_suspend(&(const struct aiocb *){&request}, 1, NULL));
+    OK(aio_suspend(&(const struct aiocb *){&request}, 1, nullptr));
     CHECK_EQ(aio_return(&request), 1);
     CHECK_EQ(byte, 'x');
 }

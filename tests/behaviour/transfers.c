@@ -46,7 +46,7 @@ static long by_raw_write(void)
 static struct iovec *in_pieces(unsigned char *buffer, struct iovec *pieces)
 {
     pieces[0] = (struct iovec){buffer, 100001};
-    pieces[1] = (struct iovec){NULL, 0};
+    pieces[1] = (struct iovec){nullptr, 0};
     pieces[2] = (struct iovec){buffer + 100001, BULK - 100001};
     return pieces;
 }
@@ -212,10 +212,10 @@ CASE(timeout_of_a_listener_is_inherited)
 {
     int listener = listen_on_loopback();
     set_timeout(listener, SO_RCVTIMEO, SOCKET_TIMEOUT_MS);
-    TIMES_OUT(FAILS_WITH(EAGAIN, accept(listener, NULL, NULL)));
+    TIMES_OUT(FAILS_WITH(EAGAIN, accept(listener, nullptr, nullptr)));
     connect_to(listener);
     CHECK_EQ(poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, -1), 1);
-    int server = OK(accept(listener, NULL, NULL));
+    int server = OK(accept(listener, nullptr, nullptr));
     TIMES_OUT(FAILS_WITH(EAGAIN, read(server, received, 1)));
 }
 
@@ -231,7 +231,7 @@ CASE(calls_that_must_not_block)
     FAILS_WITH(EAGAIN, write(pipe.writer, sent, 1));
     int listener = listen_on_loopback();
     OK(fcntl(listener, F_SETFL, O_NONBLOCK));
-    FAILS_WITH(EAGAIN, accept(listener, NULL, NULL));
+    FAILS_WITH(EAGAIN, accept(listener, nullptr, nullptr));
 }
 
 CASE(errors_are_the_kernels)
@@ -241,8 +241,8 @@ CASE(errors_are_the_kernels)
     FAILS_WITH(EBADF, write(INT_MAX, sent, 1));
     FAILS_WITH(EBADF, read(pipe.writer, received, 1));
     FAILS_WITH(ENOTSOCK, recv(pipe.reader, received, 1, 0));
-    FAILS_WITH(ENOTSOCK, accept(pipe.reader, NULL, NULL));
-    FAILS_WITH(EINVAL, accept(sockets.reader, NULL, NULL));
+    FAILS_WITH(ENOTSOCK, accept(pipe.reader, nullptr, nullptr));
+    FAILS_WITH(EINVAL, accept(sockets.reader, nullptr, nullptr));
     FAILS_WITH(EINVAL, RAW(SYS_readv, pipe.reader, received, IOV_MAX + 1));
     FAILS_WITH(ENOTCONN, read(listen_on_loopback(), received, 1));
     FAILS_WITH(EISDIR, read(open(".", O_RDONLY), received, 1));
@@ -302,7 +302,7 @@ CASE(one_write_serves_many_readers)
 
 static void read_end_of_file(void)
 {
-    CHECK_EQ(read(channel.reader, &(char){0}, 1), 0);
+    CHECK_EQ(read(channel.reader, &(char){}, 1), 0);
 }
 
 CASE(end_of_file_wakes_every_reader)
@@ -350,7 +350,8 @@ static int listener;
 
 static void serve_until_shutdown(void)
 {
-    for (int fd = accept(listener, NULL, NULL); fd >= 0; fd = accept(listener, NULL, NULL)) {
+    for (int fd = accept(listener, nullptr, nullptr); fd >= 0;
+         fd = accept(listener, nullptr, nullptr)) {
         CHECK_EQ(fcntl(fd, F_GETFL) & O_NONBLOCK, 0);
         put_byte(fd, get_byte(fd));
         OK(close(fd));

@@ -16,10 +16,10 @@ static void open_ring(void)
     ring = (int)syscall(SYS_io_uring_setup, 4, &params);
     if (ring < 0)
         skip("no io_uring");
-    queues =
-        (void *)OK(mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING));
+    queues = (void *)OK(
+        mmap(nullptr, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING));
     entries =
-        (void *)OK(mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQES));
+        (void *)OK(mmap(nullptr, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQES));
 }
 
 static int carry_out(struct io_uring_sqe entry)
@@ -30,7 +30,7 @@ static int carry_out(struct io_uring_sqe entry)
     entries[index] = entry;
     ((unsigned *)(queues + params.sq_off.array))[*tail % params.sq_entries] = index;
     ++*tail;
-    CHECK_EQ(syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0), 1);
+    CHECK_EQ(syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, nullptr, 0), 1);
     return ((struct io_uring_cqe *)(queues + params.cq_off.cqes))[(*head)++ % params.cq_entries]
         .res;
 }

@@ -16,6 +16,8 @@ tests :=
 include Makefile
 include ../sysdeps/pthread/Makefile
 
+# The tests are in the C that glibc is built as, and miss the declarations of its private headers.
+CC += -std=gnu11 -fpermissive
 VPATH = ../sysdeps/pthread ../support
 CPPFLAGS = -D_GNU_SOURCE -DTIMEOUTFACTOR=1 -include glibc-private.h -include stdbool.h \
 	$(addprefix -idirafter ,../headers .. . $(VPATH) ../sysdeps/unix/sysv/linux)

@@ -7,6 +7,7 @@ glibc_install() {
 
 glibc_version() {
     dpkg-query -W glibc-source libc6
+    cc --version
     cat "$here"/glibc{.mk,-private.h}
     declare -f glibc_prepare
 }

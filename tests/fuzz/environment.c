@@ -9,9 +9,8 @@ static unsigned complaints;
 
 /* The linker sends the log here. Whatever the value holds, a complaint is one plain line. */
 void __wrap_os_write_all(int fd, struct span line);
-void __wrap_os_write_all(int fd, struct span line)
+void __wrap_os_write_all(int, struct span line)
 {
-    (void)fd;
     assert(span_skip(&line, "gmpthread: GMP_") && line.end[-1] == '\n');
     for (; line.start < line.end - 1; line.start++)
         assert((unsigned char)*line.start >= ' ');
@@ -27,7 +26,7 @@ static bool is_blank(const char *text)
 
 static void check_procs(const char *value)
 {
-    struct options parsed = {0};
+    struct options parsed = {};
     char *rest;
     long number = strtol(value, &rest, 10);
     bool is_good = number >= 1 && number <= MAX_PROCS && is_blank(rest);
@@ -39,7 +38,7 @@ static void check_procs(const char *value)
 
 static void check_debug(const char *value)
 {
-    struct options parsed = {0};
+    struct options parsed = {};
     options_parse_debug(&parsed, value);
     assert(!parsed.procs && parsed.stats <= 1 && parsed.patch <= 1 && parsed.scheddetail <= 1);
     assert(parsed.schedtrace < NEVER / 2 / MILLISECOND);

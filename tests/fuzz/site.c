@@ -38,7 +38,7 @@ static ZydisDecodedInstruction decode_at(uintptr_t address)
     ZydisDecoder decoder;
     ZydisDecodedInstruction instruction;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, (const void *)address,
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, nullptr, (const void *)address,
                                                     ZYDIS_MAX_INSTRUCTION_LENGTH, &instruction)))
         abort();
     return instruction;

@@ -51,14 +51,15 @@ static FRAME void *busy_signalling(void *unused)
 
 void scene_busy(void)
 {
-    pthread_t threads[] = {
-        start_named("spinner", busy_spinning, NULL), start_named("yielder", busy_yielding, NULL),
-        start_named("yielder", busy_yielding, NULL), start_named("caller", busy_calling, NULL),
-        start_named("signaller", busy_signalling, NULL)};
+    pthread_t threads[] = {start_named("spinner", busy_spinning, nullptr),
+                           start_named("yielder", busy_yielding, nullptr),
+                           start_named("yielder", busy_yielding, nullptr),
+                           start_named("caller", busy_calling, nullptr),
+                           start_named("signaller", busy_signalling, nullptr)};
     await_end_of_input();
     done = 1;
     for (size_t i = 0; i < sizeof threads / sizeof *threads; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
 }
 
 static FRAME void compute_inner(void)
@@ -80,35 +81,35 @@ static FRAME void run_pair(void *(*run)(void *), void *argument)
 {
     pthread_t other = start_named(AWKWARD_NAME, run, argument);
     run(argument);
-    pthread_join(other, NULL);
+    pthread_join(other, nullptr);
 }
 
 void scene_compute(void)
 {
-    run_pair(compute_outer, NULL);
+    run_pair(compute_outer, nullptr);
 }
 
 static void *yield_often(void *times)
 {
     for (long i = 0; i < (long)times; i++)
         sched_yield();
-    return NULL;
+    return nullptr;
 }
 
 /* Far more switches than a timeline holds, and then one thread more. */
 void scene_flood(void)
 {
     run_pair(yield_often, (void *)500000);
-    pthread_join(start_named("last", yield_often, NULL), NULL);
+    pthread_join(start_named("last", yield_often, nullptr), nullptr);
 }
 
 void scene_fork(void)
 {
     int status;
-    pthread_join(start_named("in parent", yield_often, NULL), NULL);
+    pthread_join(start_named("in parent", yield_often, nullptr), nullptr);
     pid_t child = fork();
     if (child == 0) {
-        pthread_join(start_named("in child", yield_often, NULL), NULL);
+        pthread_join(start_named("in child", yield_often, nullptr), nullptr);
         exit(0);
     }
     REQUIRE(waitpid(child, &status, 0) == child && status == 0);

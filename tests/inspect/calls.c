@@ -37,8 +37,8 @@ static FRAME void *receive_all(void *unused)
 
 static FRAME void *wait_for_signal(void *set)
 {
-    REQUIRE(sigwaitinfo(set, NULL) == SIGUSR1);
-    return NULL;
+    REQUIRE(sigwaitinfo(set, nullptr) == SIGUSR1);
+    return nullptr;
 }
 
 void scene_calls(void)
@@ -46,12 +46,13 @@ void scene_calls(void)
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, SIGUSR1);
-    sigprocmask(SIG_BLOCK, &set, NULL);
+    sigprocmask(SIG_BLOCK, &set, nullptr);
     REQUIRE(mkfifo("fifo", 0600) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) == 0);
     REQUIRE(write(sockets[1], "1", 1) == 1);
-    pthread_t threads[] = {
-        start_named("writer", write_fifo, NULL), start_named("epoll", wait_in_epoll, NULL),
-        start_named("receiver", receive_all, NULL), start_named("sigwait", wait_for_signal, &set)};
+    pthread_t threads[] = {start_named("writer", write_fifo, nullptr),
+                           start_named("epoll", wait_in_epoll, nullptr),
+                           start_named("receiver", receive_all, nullptr),
+                           start_named("sigwait", wait_for_signal, &set)};
     await_end_of_input();
 
     char block[4096];
@@ -61,5 +62,5 @@ void scene_calls(void)
     REQUIRE(write(sockets[0], "1", 1) == 1 && write(sockets[1], "2", 1) == 1);
     kill(getpid(), SIGUSR1);
     for (size_t i = 0; i < sizeof threads / sizeof *threads; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
 }

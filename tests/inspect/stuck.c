@@ -16,13 +16,13 @@ static FRAME void *lock_both(void *first)
     pthread_mutex_lock(first);
     pthread_barrier_wait(&both_hold_one);
     pthread_mutex_lock(first == &first_lock ? &second_lock : &first_lock); /* deadlocks here */
-    return NULL;
+    return nullptr;
 }
 
 static FRAME void *lock_one(void *mutex)
 {
     pthread_mutex_lock(mutex);
-    return NULL;
+    return nullptr;
 }
 
 static FRAME void *idle(void *unused)
@@ -45,8 +45,8 @@ static FRAME void *read_pipe(void *unused)
 
 static FRAME void *join(void *thread)
 {
-    pthread_join((pthread_t)thread, NULL);
-    return NULL;
+    pthread_join((pthread_t)thread, nullptr);
+    return nullptr;
 }
 
 static FRAME void sleep_in_handler(int signal)
@@ -70,19 +70,19 @@ static FRAME void *recurse(void *depth)
 static void start_idlers(int count)
 {
     for (int i = 0; i < count; i++)
-        start_named("idler", idle, NULL);
+        start_named("idler", idle, nullptr);
 }
 
 void scene_stuck(void)
 {
-    pthread_barrier_init(&both_hold_one, NULL, 3);
+    pthread_barrier_init(&both_hold_one, nullptr, 3);
     pthread_t left = start_named("left", lock_both, &first_lock);
     start_named("right", lock_both, &second_lock);
     pthread_barrier_wait(&both_hold_one);
     start_named("bystander", lock_one, &first_lock);
-    start_named("reader", read_pipe, NULL);
+    start_named("reader", read_pipe, nullptr);
     start_named("joiner", join, (void *)left);
-    start_named("handler", raise_signal, NULL);
+    start_named("handler", raise_signal, nullptr);
 
     pthread_mutexattr_t attributes;
     pthread_mutexattr_init(&attributes);

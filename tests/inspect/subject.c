@@ -10,7 +10,7 @@ pthread_t start_named(const char *name, void *(*run)(void *), void *argument)
     /* A thread inherits its name, so it has this one from its first instruction. */
     pthread_t thread;
     REQUIRE(prctl(PR_SET_NAME, name) == 0);
-    REQUIRE(pthread_create(&thread, NULL, run, argument) == 0);
+    REQUIRE(pthread_create(&thread, nullptr, run, argument) == 0);
     REQUIRE(prctl(PR_SET_NAME, "main") == 0);
     return thread;
 }

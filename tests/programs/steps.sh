@@ -101,5 +101,5 @@ check_allocator() {
 # compile_c NAME [FLAG...]
 compile_c() {
     need_packages build-essential
-    cc -O2 -D_GNU_SOURCE -pthread -o "$1" "$sources/$1.c" "${@:2}"
+    cc -std=gnu23 -O2 -D_GNU_SOURCE -pthread -o "$1" "$sources/$1.c" "${@:2}"
 }

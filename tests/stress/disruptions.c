@@ -23,7 +23,7 @@ enum {
 static struct {
     atomic_int rounds;
     atomic_bool must_stop, must_pause, has_paused;
-} * work;
+} *work;
 
 static void relay_until_stopped(void)
 {
@@ -69,7 +69,7 @@ static void send_storm(void)
 {
     static const int others[] = {SIGURG, SIGSYS, SIGALRM, SIGWINCH};
     for (int i = 0; i < STORM_SIGNALS; i++) {
-        while (sigqueue(getppid(), SIGRTMIN, (union sigval){0}) != 0) {
+        while (sigqueue(getppid(), SIGRTMIN, (union sigval){}) != 0) {
             CHECK_EQ(errno, EAGAIN);
             nap(1);
         }
@@ -162,8 +162,9 @@ static void hide_proc(void)
 {
     char program[PATH_MAX];
     CHECK(realpath("/proc/self/exe", program));
-    if (unshare(CLONE_NEWNS) != 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||
-        mount("none", "/proc", "tmpfs", 0, NULL) != 0)
+    if (unshare(CLONE_NEWNS) != 0 ||
+        mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
+        mount("none", "/proc", "tmpfs", 0, nullptr) != 0)
         skip("cannot make a mount namespace");
     OK(mkdir("/proc/self", 0755));
     OK(symlink(program, "/proc/self/exe"));
@@ -201,14 +202,14 @@ COLD_CASE(strace_attaches_and_leaves)
     await_rounds(1);
     char pid[16];
     snprintf(pid, sizeof pid, "%d", child);
-    char *command[] = {"strace", "-f", "-qq", "-o", "trace", "-p", pid, NULL};
+    char *command[] = {"strace", "-f", "-qq", "-o", "trace", "-p", pid, nullptr};
     posix_spawn_file_actions_t quiet; /* natively too, strace may grumble as it attaches */
     ZERO(posix_spawn_file_actions_init(&quiet));
     ZERO(posix_spawn_file_actions_addopen(&quiet, STDERR_FILENO, "/dev/null", O_WRONLY, 0));
-    if (posix_spawnp(&strace, command[0], &quiet, NULL, command, (char *[]){NULL}) != 0)
+    if (posix_spawnp(&strace, command[0], &quiet, nullptr, command, (char *[]){nullptr}) != 0)
         skip("needs strace");
     while (!count_kernel_threads(child, is_traced))
-        if (nap(1), waitpid(strace, NULL, WNOHANG))
+        if (nap(1), waitpid(strace, nullptr, WNOHANG))
             skip("strace cannot attach");
     await_rounds(3);
     /* strace discards a signal that is on its way as it detaches, and a trapped call with it. */

@@ -31,7 +31,7 @@ static struct {
     atomic_int percent;   /* of the calls fail... */
     atomic_int countdown; /* ...and so does the one that takes this to zero */
     atomic_int failures;
-} * plan;
+} *plan;
 
 static void install_filter(const Fault *fault)
 {
@@ -53,7 +53,7 @@ static void install_filter(const Fault *fault)
 static void answer_call(const Fault *fault)
 {
     static unsigned seed;
-    struct seccomp_notif call = {0};
+    struct seccomp_notif call = {};
     if (ioctl(LISTENER, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
         return; /* a signal took the caller away */
     struct seccomp_notif_resp answer = {.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};

@@ -100,7 +100,7 @@ static int exhaust_threads(void)
     int count = 0, error = 0;
     OK(sem_init(&dismissal, false, 0));
     while (count < MOST_THREADS &&
-           !(error = pthread_create(&threads[count], NULL, await_dismissal, threads)))
+           !(error = pthread_create(&threads[count], nullptr, await_dismissal, threads)))
         count++;
     CHECK_EQ(error, count < MOST_THREADS ? EAGAIN : 0);
     for (int i = 0; i < count; i++)
@@ -228,7 +228,7 @@ static int semaphore_set;
 
 static void time_out_in_the_kernel(void)
 {
-    await_dismissal(NULL);
+    await_dismissal(nullptr);
     struct timespec limit = duration(50);
     FAILS_WITH(EAGAIN, semtimedop(semaphore_set, &(struct sembuf){0, -1, 0}, 1, &limit));
     timeouts++;
@@ -253,7 +253,7 @@ CASE(timeouts_expire_while_calls_take_turns_on_kernel_threads)
 
 static void pin_when_dismissed(void)
 {
-    await_dismissal(NULL);
+    await_dismissal(nullptr);
     OK(unshare(CLONE_FS));
 }
 

@@ -61,7 +61,7 @@ STEPPING_CASE(replayed_site, PROBE(probe_replayed_site), .conclude = check_repla
 STEPPING_CASE(hopping_site, PROBE(probe_hopping_site), .conclude = check_hop_is_in_place)
 STEPPING_CASE(trapping_site, PROBE(probe_trapping_site), .traps = true)
 
-static void skip_instruction(UNUSED int signal, UNUSED siginfo_t *info, void *context)
+static void skip_instruction(int, siginfo_t *, void *context)
 {
     ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] += UD2_BYTES;
     spoil_vectors();

@@ -44,8 +44,8 @@ START_TEST(draws_the_finding)
     struct findings findings = findings_draw(&comparison);
     int expected = 0, verdicts = 0;
     for (int i = 0; i < findings.count; i++) {
-        expected += strstr(findings.items[i].text, cases[_i].finding) != NULL;
-        verdicts += strstr(findings.items[i].text, "95% confidence") != NULL;
+        expected += strstr(findings.items[i].text, cases[_i].finding) != nullptr;
+        verdicts += strstr(findings.items[i].text, "95% confidence") != nullptr;
     }
     ck_assert_int_eq(expected, 1);
     ck_assert_int_eq(verdicts, cases[_i].started_runs > 0);

@@ -24,7 +24,7 @@ enum {
 static pthread_t start(void *(*function)(void *), intptr_t argument)
 {
     pthread_t thread;
-    if (pthread_create(&thread, NULL, function, (void *)argument) != 0)
+    if (pthread_create(&thread, nullptr, function, (void *)argument) != 0)
         errx(EXIT_FAILURE, "cannot create a thread");
     return thread;
 }
@@ -32,7 +32,7 @@ static pthread_t start(void *(*function)(void *), intptr_t argument)
 static void *say_where(void *fd)
 {
     dprintf((int)(intptr_t)fd, "%s\n", gettid() > MAX_KERNEL_TID ? "gmpthread" : "native");
-    return NULL;
+    return nullptr;
 }
 
 static unsigned linger_seconds;
@@ -41,15 +41,16 @@ static unsigned linger_seconds;
 static void *chain(void *links)
 {
     if (links)
-        pthread_join(start(chain, (intptr_t)links - 1), NULL);
+        pthread_join(start(chain, (intptr_t)links - 1), nullptr);
     else
         sleep(linger_seconds);
-    return NULL;
+    return nullptr;
 }
 
 static void *accept_clients(void *listener)
 {
-    for (int client; (client = accept((int)(intptr_t)listener, NULL, NULL)) >= 0; close(client))
+    for (int client; (client = accept((int)(intptr_t)listener, nullptr, nullptr)) >= 0;
+         close(client))
         say_where((void *)(intptr_t)client);
     err(EXIT_FAILURE, "cannot accept");
 }
@@ -60,7 +61,7 @@ static void serve(int listener, const struct sockaddr_un *address)
     sigset_t term;
     sigemptyset(&term);
     sigaddset(&term, SIGTERM);
-    sigprocmask(SIG_BLOCK, &term, NULL);
+    sigprocmask(SIG_BLOCK, &term, nullptr);
     if (bind(listener, (const struct sockaddr *)address, sizeof *address) || listen(listener, 8))
         err(EXIT_FAILURE, "cannot listen on %s", address->sun_path);
     start(accept_clients, listener);
@@ -87,7 +88,7 @@ int main(int argc, char **argv)
     linger_seconds = argc > 3 ? atoi(argv[3]) : 0;
 
     if (strcmp(mode, "where") == 0)
-        pthread_join(start(say_where, STDOUT_FILENO), NULL);
+        pthread_join(start(say_where, STDOUT_FILENO), nullptr);
     else if (strcmp(mode, "threads") == 0)
         chain((void *)(intptr_t)atoi(argument));
     else if (strcmp(mode, "serve") == 0)

@@ -27,7 +27,7 @@ END_TEST
 
 START_TEST(words_are_quoted_for_a_shell)
 {
-    char *line = text_shell_line((char *[]){"ls", "--a=b/c", "", "a b", "it's", "\t'\\", NULL});
+    char *line = text_shell_line((char *[]){"ls", "--a=b/c", "", "a b", "it's", "\t'\\", nullptr});
     ck_assert_str_eq(line, "ls --a=b/c '' 'a b' 'it'\\''s' $'\\x09\\x27\\x5c'");
     free(line);
 }

@@ -17,7 +17,7 @@ TEST_EACH(a_blocking_call_hands_the_p_to_another_m_only_if_it_needs_one, NEED_KI
     struct g *g = stage_running_g(m);
     struct fd_waiter reader;
     if (_i == LOCAL_WORK)
-        stage_fill(m->p, NULL, 1);
+        stage_fill(m->p, nullptr, 1);
     else if (_i == GLOBAL_WORK || _i == A_HOG)
         sched_enqueue_global(m, stage_runnable_g(), _i == A_HOG ? &sched.hogs : &sched.runnable);
     else if (_i == A_TIMER)
@@ -27,14 +27,14 @@ TEST_EACH(a_blocking_call_hands_the_p_to_another_m_only_if_it_needs_one, NEED_KI
     g_enter_syscall(g, true);
     ck_assert(!m->p && g->status == G_SYSCALL && m->counters.handoffs == 1);
     ck_assert_int_eq(p_status(sched.ps), _i == NO_NEED ? P_IDLE : P_RUNNING);
-    ck_assert_ptr_eq(all_ms->next_p, _i == NO_NEED ? NULL : sched.ps);
+    ck_assert_ptr_eq(all_ms->next_p, _i == NO_NEED ? nullptr : sched.ps);
 }
 
 TEST(a_call_that_is_not_retaken_keeps_its_p)
 {
     struct m *m = stage_begin(1);
     struct g *g = stage_running_g(m);
-    stage_fill(m->p, NULL, 1);
+    stage_fill(m->p, nullptr, 1);
     g_enter_syscall(g, false);
     ck_assert_int_eq(p_status(sched.ps), P_SYSCALL);
     g_exit_syscall(g);
@@ -56,7 +56,7 @@ TEST(a_g_whose_p_is_busy_returns_to_an_idle_one)
 {
     struct m *m = stage_begin(2);
     struct g *g = stage_running_g(m);
-    stage_fill(m->p, NULL, 1);
+    stage_fill(m->p, nullptr, 1);
     g_enter_syscall(g, true);
     g_exit_syscall(g);
     ck_assert(m->p == &sched.ps[1] && m->p->m == m && g->status == G_RUNNING);
@@ -67,7 +67,7 @@ TEST(a_retaken_p_is_not_won_back_from_the_next_ms_call)
     struct m *m = stage_begin(2);
     struct g *g = stage_running_g(m);
     g_enter_syscall(g, false);
-    sched.ps->in_call = NULL; /* as sysmon retakes it */
+    sched.ps->in_call = nullptr; /* as sysmon retakes it */
     p_hand_off(sched.sysmon, sched.ps);
     struct m *next = stage_busy_m();
     g_enter_syscall(stage_running_g(next), false);

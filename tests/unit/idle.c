@@ -45,10 +45,10 @@ TEST(there_are_at_most_10000_ms_besides_sysmon_and_pinned_ones)
 {
     stage_begin(1);
     size_t count = 1;
-    while (count <= 10000 && m_spawn(NULL, NULL, 0))
+    while (count <= 10000 && m_spawn(nullptr, nullptr, 0))
         count++;
     ck_assert_uint_eq(count, 10000);
-    ck_assert_ptr_nonnull(m_spawn(NULL, stage_runnable_g(), 0));
+    ck_assert_ptr_nonnull(m_spawn(nullptr, stage_runnable_g(), 0));
 }
 
 TEST(work_that_found_no_m_is_kept_and_started_later)

@@ -24,7 +24,7 @@ static void linger_in_vain(struct m *m)
 static unsigned sleeps_until_it_lingers(struct m *m)
 {
     unsigned sleeps = 0;
-    stage_fill(m->p, NULL, 1);
+    stage_fill(m->p, nullptr, 1);
     for (; !m_linger(m); sleeps++) {
         REQUIRE(sleeps < PLENTY);
         note_sleep(SHORT_US);
@@ -38,7 +38,7 @@ TEST_EACH(a_p_lingers_in_the_poller_after_a_short_sleep_only, 2)
     struct fd_waiter waiter;
     stage_send_byte(stage_reader(&waiter));
     note_sleep(_i ? SHORT_US : LONG_US);
-    ck_assert_ptr_eq(m_linger(m), _i ? waiter.g : NULL);
+    ck_assert_ptr_eq(m_linger(m), _i ? waiter.g : nullptr);
 }
 
 TEST(lingering_in_vain_gets_rare_but_is_never_given_up)

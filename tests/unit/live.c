@@ -101,9 +101,9 @@ TEST(gs_that_sleep_or_read_hold_no_m)
 {
     pthread_t readers[100], sleepers[100];
     start_runtime("2");
-    start_threads(readers, COUNT_OF(readers), read_by_libc, NULL);
+    start_threads(readers, COUNT_OF(readers), read_by_libc, nullptr);
     await_gs(COUNT_OF(readers), G_WAITING);
-    start_threads(sleepers, COUNT_OF(sleepers), sleep_briefly, NULL);
+    start_threads(sleepers, COUNT_OF(sleepers), sleep_briefly, nullptr);
     join_threads(sleepers, COUNT_OF(sleepers));
     ck_assert_uint_ge(TOTAL(polls), COUNT_OF(readers));
     ck_assert_uint_lt(ms_ever, COUNT_OF(readers) / 4);
@@ -122,7 +122,7 @@ static void *read_in_kernel(void *make_call)
     long count =
         ((call_maker *)make_call)(g, &(struct syscall){SYS_read, {ends[0], (long)&byte, 1}});
     REQUIRE(runtime_exit(g, count) == 1);
-    return NULL;
+    return nullptr;
 }
 
 TEST(sysmon_retakes_the_p_of_a_call_that_blocks)
@@ -178,7 +178,7 @@ static void *spin_with_signals_blocked(void *unused)
     sigset_t all;
     uint64_t count = 0;
     sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, NULL);
+    pthread_sigmask(SIG_SETMASK, &all, nullptr);
     spinners++;
     /* One instruction without a lock: it loses counts only if two Gs run at once. */
     for (; !finished; count++)
@@ -191,7 +191,7 @@ TEST(spinners_take_turns_on_one_p_and_never_run_at_once)
 {
     pthread_t threads[4];
     start_runtime("1");
-    start_threads(threads, COUNT_OF(threads), spin_with_signals_blocked, NULL);
+    start_threads(threads, COUNT_OF(threads), spin_with_signals_blocked, nullptr);
     while (spinners < COUNT_OF(threads))
         continue;
     finished = true;
@@ -202,9 +202,9 @@ TEST(spinners_take_turns_on_one_p_and_never_run_at_once)
 
 static void *finish_after(void *wait)
 {
-    ((void *(*)(void *))wait)(NULL);
+    ((void *(*)(void *))wait)(nullptr);
     finished = true;
-    return NULL;
+    return nullptr;
 }
 
 TEST_EACH(a_timer_or_a_descriptor_preempts_a_spinner, 2)
@@ -215,7 +215,7 @@ TEST_EACH(a_timer_or_a_descriptor_preempts_a_spinner, 2)
     while (_i && !TOTAL(polls))
         sched_yield();
     send_bytes(1);
-    spin_with_signals_blocked(NULL);
+    spin_with_signals_blocked(nullptr);
     join_thread(waiter);
     ck_assert_uint_gt(TOTAL(preemptions), 0);
 }
@@ -223,7 +223,7 @@ TEST_EACH(a_timer_or_a_descriptor_preempts_a_spinner, 2)
 TEST(an_idle_p_takes_the_g_that_waits_behind_a_busy_one)
 {
     struct g *g = start_runtime("2");
-    pthread_t thread = start_thread(spin_with_signals_blocked, NULL);
+    pthread_t thread = start_thread(spin_with_signals_blocked, nullptr);
     runtime_enter(g);
     AWAIT(spinners);
     runtime_exit(g, 0);
@@ -235,7 +235,7 @@ TEST(an_idle_p_takes_the_g_that_waits_behind_a_busy_one)
 TEST(a_pinned_g_moves_to_an_m_of_its_own_while_another_p_is_busy)
 {
     struct g *g = start_runtime("2");
-    pthread_t thread = start_thread(spin_with_signals_blocked, NULL);
+    pthread_t thread = start_thread(spin_with_signals_blocked, nullptr);
     while (!spinners || sched.idle_count)
         continue;
     runtime_enter(g);

@@ -92,9 +92,8 @@ TEST(what_cannot_be_polled_is_not_joined)
         ck_assert(!fd_join(&(struct fd_waiter){.fd = fds[i]}, EPOLLIN, false, 0));
 }
 
-static void handle_nothing(int signal)
+static void handle_nothing(int)
 {
-    (void)signal;
 }
 
 TEST(a_parking_g_is_woken_by_a_signal_that_it_finds_in_the_poller)

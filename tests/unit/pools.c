@@ -46,21 +46,21 @@ TEST(a_forgotten_run_leaves_no_state)
 PROPERTY(a_pool_gives_each_object_to_one_holder_and_reuses_free_ones)
 {
     static char *held[SLOTS];
-    struct pool pool = {0};
+    struct pool pool = {};
     seed_random(_i);
     size_t bytes = sizeof(void *) * (1 + random_below(30));
-    char *last_given = NULL;
+    char *last_given = nullptr;
     for (int step = 0; step < 10000; step++) {
         uint32_t i = random_below(SLOTS);
         if (held[i]) {
             REQUIRE(is_filled(held[i], bytes, (char)i));
             pool_give(&pool, last_given = held[i]);
-            held[i] = NULL;
+            held[i] = nullptr;
         } else {
             held[i] = pool_take(&pool, bytes);
             REQUIRE(held[i] && (!last_given || held[i] == last_given));
             memset(held[i], (char)i, bytes);
-            last_given = NULL;
+            last_given = nullptr;
         }
     }
 }
@@ -113,7 +113,7 @@ PROPERTY(gs_are_recycled_between_ps_and_found_by_their_current_tid_only)
             sched.ps[1].gs_died++;
             g_destroy(&sched.ps[1], gs[i]);
             REQUIRE(!g_find(tids[i]));
-            gs[i] = NULL;
+            gs[i] = nullptr;
         } else {
             gs[i] = g_create(&sched.ps[0]);
             tids[i] = gs[i]->tid;
@@ -123,7 +123,7 @@ PROPERTY(gs_are_recycled_between_ps_and_found_by_their_current_tid_only)
     uint64_t live = 0, listed = 0;
     struct g *g;
     for (size_t i = 0; i < SLOTS; i++)
-        live += gs[i] != NULL;
+        live += gs[i] != nullptr;
     FOR_EACH_G (g)
         listed++;
     ck_assert(g_live_count() == live && listed == live);

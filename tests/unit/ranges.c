@@ -29,7 +29,7 @@ PROPERTY(a_range_overlaps_the_set_if_one_of_its_addresses_is_in_it)
         for (int query = 0; query < 10; query++) {
             uintptr_t start = random_below(SPACE), length = 1 + random_below(6);
             REQUIRE(ranges_overlap(&set, start, start + length) ==
-                    (memchr(present + start, true, length) != NULL));
+                    (memchr(present + start, true, length) != nullptr));
         }
     }
     ck_assert_uint_gt(set.capacity * sizeof(struct range), PAGE_BYTES);
@@ -50,7 +50,7 @@ PROPERTY(a_reader_is_not_misled_by_changes_elsewhere)
 {
     seed_random(_i);
     ck_assert(ranges_set(&set, steady, steady + 1, true));
-    pthread_t reader = start_thread(read_until_finished, NULL);
+    pthread_t reader = start_thread(read_until_finished, nullptr);
     AWAIT(reading);
     for (int step = 0; step < 5000; step++)
         change_at_random();

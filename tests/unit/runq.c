@@ -43,7 +43,7 @@ TEST(runnext_holds_one_g_beside_the_ring)
 
 TEST(a_ring_sheds_nothing_once_a_thief_has_made_room)
 {
-    struct g_list shed = {0};
+    struct g_list shed = {};
     fill(&runq, RUNQ_SIZE);
     runq_steal_half(&other, &runq);
     ck_assert(!runq_shed_half(&runq, &shed) && !shed.first);
@@ -63,7 +63,7 @@ TEST(a_thief_takes_the_older_half_rounded_up)
 
 TEST(appending_lists_keeps_order_and_length)
 {
-    struct g_list list = {0}, more = {0}, empty = {0};
+    struct g_list list = {}, more = {}, empty = {};
     g_list_push(&more, &gs[0]);
     g_list_append(&list, &more);
     g_list_append(&list, &empty);
@@ -84,7 +84,7 @@ static void take(const struct g *g)
 
 static void *steal_until_finished(void *unused)
 {
-    struct runq own = {0};
+    struct runq own = {};
     for (unsigned round = 0; !finished; os_back_off(round++)) {
         if (!runq_steal_half(&own, &runq))
             continue;
@@ -99,7 +99,7 @@ static void *steal_until_finished(void *unused)
 
 static void put(struct g *g, bool next)
 {
-    struct g_list shed = {0};
+    struct g_list shed = {};
     if (atomic_exchange(&queued[g - gs], true) || (next && !(g = runq_put_next(&runq, g))))
         return;
     while (!runq_put(&runq, g))
@@ -113,7 +113,7 @@ PROPERTY(among_thieves_each_g_that_is_put_comes_out_once)
     pthread_t thieves[THIEVES];
     seed_random(_i);
     for (size_t i = 0; i < THIEVES; i++)
-        thieves[i] = start_thread(steal_until_finished, NULL);
+        thieves[i] = start_thread(steal_until_finished, nullptr);
     for (uint32_t step = 0; step < 200000 || !thefts; step++) {
         uint32_t choice = random_below(8);
         if (choice < 5)

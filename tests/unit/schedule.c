@@ -34,9 +34,8 @@ static void ready_as_runnext(struct m *m, struct g *g)
 static struct fd_waiter reader;
 static int reader_input;
 
-static void ready_by_poller(struct m *m, struct g *g)
+static void ready_by_poller(struct m *, struct g *)
 {
-    (void)m, (void)g;
     fd_begin_try(&reader);
     fd_end_try(&reader, true);
     stage_send_byte(reader_input);
@@ -83,7 +82,7 @@ TEST(the_global_queue_is_checked_before_a_full_ring_has_gone_round)
 {
     struct m *m = stage_begin(1);
     struct g *global = stage_runnable_g();
-    stage_fill(m->p, NULL, RUNQ_SIZE);
+    stage_fill(m->p, nullptr, RUNQ_SIZE);
     sched_enqueue_global(m, global, &sched.runnable);
     size_t turns = 0;
     for (struct g *g; turns < RUNQ_SIZE && (g = p_find_work(m, 0)) != global; turns++)
@@ -98,8 +97,8 @@ TEST(gs_that_yield_take_turns_with_those_in_the_global_queue)
         ROUNDS = 5
     };
     struct m *m = stage_begin(1);
-    uint32_t first = all_gs.count, turns[GS] = {0};
-    stage_fill(m->p, NULL, GS);
+    uint32_t first = all_gs.count, turns[GS] = {};
+    stage_fill(m->p, nullptr, GS);
     for (uint32_t turn = 0; turn < GS * ROUNDS; turn++) {
         p_note_yield(m->p);
         struct g *g = p_find_work_for_yield(m, 0);
@@ -127,7 +126,7 @@ TEST(under_overload_heavy_gs_take_their_turns_in_short_bunches)
         ROUNDS = 100
     };
     struct m *m = stage_begin(1);
-    uint32_t first = all_gs.count, last_turn[GS] = {0}, turns[GS] = {0}, quick_returns = 0;
+    uint32_t first = all_gs.count, last_turn[GS] = {}, turns[GS] = {}, quick_returns = 0;
     for (size_t i = 0; i < GS; i++) {
         struct g *g = stage_runnable_g();
         g->burst = 2 * HEAVY_BURST;
@@ -256,8 +255,8 @@ TEST_EACH(runnext_is_stolen_only_from_a_waker_that_keeps_running, 2)
     g_ready(victim, g, true);
     /* A burst that starts in the future stays new, however slowly this test runs. */
     victim->p->run_started = keeps_running ? 0 : NEVER / 2;
-    ck_assert_ptr_eq(m_steal(thief), keeps_running ? g : NULL);
-    ck_assert_ptr_eq(victim->p->runq.runnext, keeps_running ? NULL : g);
+    ck_assert_ptr_eq(m_steal(thief), keeps_running ? g : nullptr);
+    ck_assert_ptr_eq(victim->p->runq.runnext, keeps_running ? nullptr : g);
 }
 
 TEST(a_spinning_m_that_finds_nothing_gives_up)
@@ -278,7 +277,7 @@ TEST(long_bursts_wake_one_spinner_at_a_time)
 {
     struct m *m = stage_begin(4);
     struct g *g = stage_running_g(m);
-    stage_fill(m->p, NULL, 10);
+    stage_fill(m->p, nullptr, 10);
     sched_share(m, g);
     ck_assert_uint_eq(sched.idle_count, 3);
     g->burst = TIME_SLICE;

@@ -91,9 +91,8 @@ TEST(the_pending_limit_binds_queued_realtime_signals_only)
 
 static int letters_read;
 
-static void read_letter(struct m *m, int32_t tid, const siginfo_t *info)
+static void read_letter(struct m *, int32_t tid, const siginfo_t *info)
 {
-    (void)m;
     REQUIRE(tid == letters_read && info->si_int == letters_read);
     letters_read++;
 }
@@ -105,7 +104,7 @@ PROPERTY(the_mailbox_keeps_every_letter_of_a_burst_in_order)
     for (int burst = 0, posted = 0; burst < 5; burst++) {
         for (int end = posted + (int)random_below(3000); posted < end; posted++)
             mailbox_post(posted, &(siginfo_t){.si_int = posted});
-        mailbox_open(NULL, read_letter);
+        mailbox_open(nullptr, read_letter);
         ck_assert_int_eq(letters_read, posted);
     }
 }

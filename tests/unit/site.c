@@ -20,8 +20,8 @@ extern const struct sample samples[];
 extern const int sample_count;
 extern char samples_text[], samples_text_end[], sample_door[];
 
-static __thread uintptr_t current_g;
-static struct stub stub __attribute__((aligned(PAGE_BYTES)));
+static thread_local uintptr_t current_g;
+alignas(PAGE_BYTES) static struct stub stub;
 
 static bool is_ours(uintptr_t address)
 {

@@ -8,19 +8,17 @@
 #include <unistd.h>
 
 bool stage_refuses_clones;
-static __thread struct m *played_m;
+static thread_local struct m *played_m;
 
 /* The linker sends the runtime's clones here. */
 long __wrap_cpu_clone(const struct syscall *call, void (*entry)(void *), void *argument);
-long __wrap_cpu_clone(const struct syscall *call, void (*entry)(void *), void *argument)
+long __wrap_cpu_clone(const struct syscall *, void (*)(void *), void *)
 {
-    (void)call, (void)entry, (void)argument;
     return stage_refuses_clones ? -EAGAIN : INT32_MAX;
 }
 
-static void catch_kick(int signal, siginfo_t *info, void *context)
+static void catch_kick(int, siginfo_t *info, void *context)
 {
-    (void)signal;
     m_kick_landed(played_m, info, context);
 }
 
@@ -31,15 +29,15 @@ struct m *stage_begin(unsigned procs)
     os_pid = getpid();
     os_log_init();
     os_clock_init();
-    ck_assert(sigaction(KICK_SIGNAL, &action, NULL) == 0 && route_init() && netpoll_init() &&
+    ck_assert(sigaction(KICK_SIGNAL, &action, nullptr) == 0 && route_init() && netpoll_init() &&
               sched_init(procs, &hooks, 0) && wait_table_init());
-    sched.sysmon = m_adopt(NULL);
+    sched.sysmon = m_adopt(nullptr);
     return stage_busy_m();
 }
 
 struct m *stage_m(void)
 {
-    struct m *m = m_spawn(NULL, NULL, 0);
+    struct m *m = m_spawn(nullptr, nullptr, 0);
     REQUIRE(m);
     return m;
 }
@@ -47,7 +45,7 @@ struct m *stage_m(void)
 struct m *stage_busy_m(void)
 {
     struct m *m = stage_m();
-    m_acquire_p(m, sched_take_idle_p(NULL));
+    m_acquire_p(m, sched_take_idle_p(nullptr));
     return m;
 }
 
@@ -107,7 +105,7 @@ static void *go_idle(void *m)
     played_m = m;
     played_m->tid = gettid();
     m_idle(m);
-    return NULL;
+    return nullptr;
 }
 
 static bool is_now(struct m *const *place, const struct m *m)

@@ -20,7 +20,7 @@ struct g *stage_runnable_g(void);
 struct g *stage_parked_g(void);
 struct g *stage_running_g(struct m *m);
 void stage_park(struct g *g);
-/* Puts new Gs in the P's ring, and notes them in `gs` unless that is NULL. */
+/* Puts new Gs in the P's ring, and notes them in `gs` unless that is nullptr. */
 void stage_fill(struct p *p, struct g **gs, size_t count);
 
 /* Has a new parked G wait to read a new pipe. Returns the end to write to. */

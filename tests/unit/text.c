@@ -58,7 +58,7 @@ PROPERTY(numbers_are_read_as_by_strtoull_but_from_digits_only)
         digits[base] = '\0';
         fill_randomly(string, sizeof string, step % 4 ? digits : "0179af:/ -G`g\xff");
         errno = 0;
-        uint64_t ours, theirs = strtoull(string, NULL, (int)base);
+        uint64_t ours, theirs = strtoull(string, nullptr, (int)base);
         bool valid = string[0] && !string[strspn(string, digits)] && !errno;
         REQUIRE(span_number(span_of(string), base, &ours) == valid);
         REQUIRE(!valid || ours == theirs);

@@ -47,13 +47,13 @@ uint32_t random_below(uint32_t limit)
 pthread_t start_thread(void *(*body)(void *), void *argument)
 {
     pthread_t thread;
-    REQUIRE(pthread_create(&thread, NULL, body, argument) == 0);
+    REQUIRE(pthread_create(&thread, nullptr, body, argument) == 0);
     return thread;
 }
 
 void join_thread(pthread_t thread)
 {
-    REQUIRE(pthread_join(thread, NULL) == 0);
+    REQUIRE(pthread_join(thread, nullptr) == 0);
 }
 
 int main(void)

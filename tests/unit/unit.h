@@ -10,12 +10,12 @@
 void unit_register(const TTest *test, int runs);
 
 /* A test that runs once for each value of _i below `runs`. */
-#define TEST_EACH(name, runs)                                      \
-    static const TTest *name;                                      \
-    __attribute__((constructor)) static void register_##name(void) \
-    {                                                              \
-        unit_register(name, runs);                                 \
-    }                                                              \
+#define TEST_EACH(name, runs)                              \
+    static const TTest *name;                              \
+    [[gnu::constructor]] static void register_##name(void) \
+    {                                                      \
+        unit_register(name, runs);                         \
+    }                                                      \
     START_TEST(name)
 #define TEST(name) TEST_EACH(name, 1)
 

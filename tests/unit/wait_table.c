@@ -30,7 +30,7 @@ static void choose_keys(void)
 
 static struct entry *expected_oldest(uintptr_t key, uint32_t bitset)
 {
-    struct entry *oldest = NULL;
+    struct entry *oldest = nullptr;
     for (struct entry *entry = entries; entry < entries + WAITERS; entry++)
         if (entry->key == key && entry->bitset & bitset &&
             (!oldest || entry->arrival < oldest->arrival))
@@ -88,7 +88,7 @@ PROPERTY(waiters_are_woken_oldest_first_by_key_and_bitset)
         for (size_t i = 0; i < WAITERS; i++)
             REQUIRE(entries[i].g->waiter.key == entries[i].key);
         entry = expected_oldest(key, ANY_BITSET);
-        REQUIRE(bucket_oldest(bucket_of(key), key) == (entry ? &entry->g->waiter : NULL));
+        REQUIRE(bucket_oldest(bucket_of(key), key) == (entry ? &entry->g->waiter : nullptr));
     }
 }
 

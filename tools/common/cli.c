@@ -19,12 +19,12 @@ enum {
 };
 
 static struct poptOption standard_options[] = {
-    {"help", 'h', POPT_ARG_NONE, NULL, OPTION_HELP, "show this help", NULL},
-    {"version", 'V', POPT_ARG_NONE, NULL, OPTION_VERSION, "show the version", NULL},
+    {"help", 'h', POPT_ARG_NONE, nullptr, OPTION_HELP, "show this help", nullptr},
+    {"version", 'V', POPT_ARG_NONE, nullptr, OPTION_VERSION, "show the version", nullptr},
     POPT_TABLEEND,
 };
 
-static _Noreturn void answer(const struct command_line *line, poptContext context, int option)
+[[noreturn]] static void answer(const struct command_line *line, poptContext context, int option)
 {
     if (option == OPTION_HELP) {
         printf("%s\n\n", line->summary);
@@ -42,12 +42,12 @@ static _Noreturn void answer(const struct command_line *line, poptContext contex
 char **cli_parse(const struct command_line *line, int argc, char **argv)
 {
     struct poptOption options[] = {
-        {NULL, 0, POPT_ARG_INCLUDE_TABLE, line->options, 0, NULL, NULL},
-        {NULL, 0, POPT_ARG_INCLUDE_TABLE, standard_options, 0, NULL, NULL},
+        {nullptr, 0, POPT_ARG_INCLUDE_TABLE, line->options, 0, nullptr, nullptr},
+        {nullptr, 0, POPT_ARG_INCLUDE_TABLE, standard_options, 0, nullptr, nullptr},
         POPT_TABLEEND,
     };
     poptContext context = allocated(
-        poptGetContext(NULL, argc, (const char **)argv, options, POPT_CONTEXT_POSIXMEHARDER));
+        poptGetContext(nullptr, argc, (const char **)argv, options, POPT_CONTEXT_POSIXMEHARDER));
     int option = poptGetNextOpt(context);
     if (option > 0)
         answer(line, context, option);
@@ -59,7 +59,7 @@ char **cli_parse(const struct command_line *line, int argc, char **argv)
     while (poptGetArg(context))
         operands++;
     poptFreeContext(context);
-    return operands ? argv + argc - operands : NULL;
+    return operands ? argv + argc - operands : nullptr;
 }
 
 void cli_usage_error(const char *format, ...)
@@ -110,5 +110,5 @@ char *format_string(const char *format, ...)
     va_start(arguments, format);
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return allocated(length < 0 ? NULL : text);
+    return allocated(length < 0 ? nullptr : text);
 }

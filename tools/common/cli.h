@@ -18,11 +18,11 @@ struct command_line {
     struct poptOption *options;
 };
 
-/* Stores the options, answers --help and --version, and returns the operands (NULL if none).
+/* Stores the options, answers --help and --version, and returns the operands (nullptr if none).
  * Options end at the first operand, so a command's own options need no "--". */
 char **cli_parse(const struct command_line *line, int argc, char **argv);
 
-_Noreturn void cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[noreturn, gnu::format(printf, 1, 2)]] void cli_usage_error(const char *format, ...);
 
 /* The value of an option that takes a whole number. Anything else is a usage error. */
 int cli_integer(const char *option, const char *text, int least, int most);
@@ -31,9 +31,9 @@ int cli_integer(const char *option, const char *text, int least, int most);
 void cli_require_writable(const char *option, const char *path);
 
 /* Returns the result of an allocation, or fails if there is none. */
-void *allocated(void *memory) __attribute__((returns_nonnull));
+[[gnu::returns_nonnull]] void *allocated(void *memory);
 
 /* A formatted string that the caller frees. */
-char *format_string(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::format(printf, 1, 2)]] char *format_string(const char *format, ...);
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))

@@ -35,7 +35,7 @@ char *preload_find_library(void)
     const char *folder = dirname(self);
     for (size_t i = 0; i < LENGTH(library_folders); i++) {
         char *candidate = format_string("%s/%s/" LIBRARY_NAME, folder, library_folders[i]);
-        char *library = realpath(candidate, NULL);
+        char *library = realpath(candidate, nullptr);
         free(candidate);
         if (library) {
             require_loadable(library);

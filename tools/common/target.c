@@ -8,7 +8,6 @@
 #include <gelf.h>
 #include <limits.h>
 #include <paths.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,7 +38,7 @@ char *target_find(const char *name)
 {
     if (!*name || strchr(name, '/')) {
         errno = execution_error(name);
-        return errno ? NULL : allocated(strdup(name));
+        return errno ? nullptr : allocated(strdup(name));
     }
     const char *folder = getenv("PATH") ?: _PATH_DEFPATH;
     int error = ENOENT;
@@ -56,7 +55,7 @@ char *target_find(const char *name)
             break;
     }
     errno = error;
-    return NULL;
+    return nullptr;
 }
 
 /* The loader ignores LD_PRELOAD only if executing the file really changes privileges. */
@@ -66,14 +65,14 @@ static const char *privilege_obstacle(const char *path)
     struct statvfs mount;
     if (stat(path, &status) != 0 || statvfs(path, &mount) != 0 || mount.f_flag & ST_NOSUID ||
         prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
-        return NULL;
+        return nullptr;
     if (status.st_mode & S_ISUID && status.st_uid != getuid())
         return "is setuid";
     if (status.st_mode & S_ISGID && status.st_mode & S_IXGRP && status.st_gid != getgid())
         return "is setgid";
-    if (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0)
+    if (getuid() != 0 && getxattr(path, "security.capability", nullptr, 0) > 0)
         return "has file capabilities";
-    return NULL;
+    return nullptr;
 }
 
 static bool find_loader(Elf *elf, int fd, char loader[static PATH_MAX])
@@ -89,20 +88,20 @@ static const char *linking_obstacle(Elf *elf, int fd, const char *path)
 {
     GElf_Ehdr header;
     if (!gelf_getehdr(elf, &header))
-        return NULL;
+        return nullptr;
     if (header.e_machine != EM_X86_64 || header.e_ident[EI_CLASS] != ELFCLASS64)
         return "is built for another architecture than x86-64";
     char loader[PATH_MAX] = "";
     if (find_loader(elf, fd, loader))
-        return strstr(loader, "ld-musl") ? "is linked with musl, not glibc" : NULL;
+        return strstr(loader, "ld-musl") ? "is linked with musl, not glibc" : nullptr;
     /* The loader names no loader, but preloads when it is run as a command. */
-    return strcmp(basename(path), GLIBC_LOADER) == 0 ? NULL : "is statically linked";
+    return strcmp(basename(path), GLIBC_LOADER) == 0 ? nullptr : "is statically linked";
 }
 
 static const char *binary_obstacle(int fd, const char *path)
 {
     elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    Elf *elf = elf_begin(fd, ELF_C_READ, nullptr);
     const char *obstacle = linking_obstacle(elf, fd, path);
     elf_end(elf);
     return obstacle ?: privilege_obstacle(path);
@@ -111,7 +110,7 @@ static const char *binary_obstacle(int fd, const char *path)
 static char *obstacle_at_depth(const char *path, int depth)
 {
     char line[MAX_INTERPRETER_LINE + 1] = "";
-    const char *obstacle = NULL;
+    const char *obstacle = nullptr;
     /* A file that can be executed but not read is still judged by its mode. */
     int fd = execution_error(path) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
     bool script = fd >= 0 && read(fd, line, sizeof line - 1) > 2 && strncmp(line, "#!", 2) == 0;
@@ -121,9 +120,9 @@ static char *obstacle_at_depth(const char *path, int depth)
         close(fd);
     if (obstacle)
         return format_string("%s%s %s", depth ? "the interpreter " : "", path, obstacle);
-    const char *interpreter = script ? strtok(line + 2, " \t\n") : NULL;
+    const char *interpreter = script ? strtok(line + 2, " \t\n") : nullptr;
     return interpreter && depth < MAX_INTERPRETER_DEPTH ? obstacle_at_depth(interpreter, depth + 1)
-                                                        : NULL;
+                                                        : nullptr;
 }
 
 char *target_obstacle(const char *path)
@@ -139,7 +138,7 @@ static bool is_binary(const char *path)
         return false;
     size_t length = fread(head, 1, sizeof head, file);
     fclose(file);
-    return memchr(head, '\0', length) != NULL;
+    return memchr(head, '\0', length) != nullptr;
 }
 
 int target_execute(char *const *command)

@@ -85,7 +85,7 @@ static double merit(const struct comparison *comparison, const struct side *side
 
 const struct side *comparison_best(const struct comparison *comparison, const struct side *except)
 {
-    const struct side *best = NULL;
+    const struct side *best = nullptr;
     for (int i = 1; i < comparison->side_count; i++) {
         const struct side *side = &comparison->sides[i];
         if (side != except && (!best || merit(comparison, side) > merit(comparison, best)))

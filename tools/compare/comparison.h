@@ -44,7 +44,7 @@ struct side {
 struct comparison {
     const struct options *options;
     const char *library;
-    const char *obstacle; /* why the command cannot be preloaded, or NULL */
+    const char *obstacle; /* why the command cannot be preloaded, or nullptr */
     int side_count;
     struct side sides[1 + MAX_SCANNED_PROCS]; /* native is first */
 };
@@ -65,7 +65,7 @@ enum measure comparison_criterion(const struct comparison *comparison);
 struct ratio comparison_gain(const struct comparison *comparison, const struct side *side,
                              const struct side *other);
 
-/* The preloaded side with the best mean, leaving out EXCEPT (which may be NULL). */
+/* The preloaded side with the best mean, leaving out EXCEPT (which may be nullptr). */
 const struct side *comparison_best(const struct comparison *comparison, const struct side *except);
 
 enum agreement comparison_agreement(const struct comparison *comparison, enum stream stream);

@@ -33,7 +33,7 @@ void events_begin(void)
     sigaddset(&blocked, SIGCHLD);
     for (size_t i = 0; i < LENGTH(interruptions); i++)
         sigaddset(&blocked, interruptions[i]);
-    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    sigprocmask(SIG_BLOCK, &blocked, nullptr);
     signals = signalfd(-1, &blocked, SFD_CLOEXEC);
     if (signals < 0)
         err(EXIT_FAILURE, "cannot watch for signals");
@@ -43,14 +43,14 @@ void events_begin(void)
 void events_end(void)
 {
     clean_up();
-    sigprocmask(SIG_UNBLOCK, &blocked, NULL);
+    sigprocmask(SIG_UNBLOCK, &blocked, nullptr);
 }
 
 /* A blocked signal is queued even if it is ignored, as SIGHUP is under nohup. */
 static bool is_ignored(int number)
 {
     struct sigaction action;
-    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+    return sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
 static void take_signal(void)

@@ -8,5 +8,5 @@
 struct label failure_describe_status(int status);
 
 /* Says what happened on SIDE, shows the end of what JOB printed, and exits with status 1. */
-_Noreturn void failure_exit(const struct side *side, struct job *job, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+[[noreturn, gnu::format(printf, 3, 4)]] void failure_exit(const struct side *side, struct job *job,
+                                                          const char *format, ...);

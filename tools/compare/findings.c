@@ -7,9 +7,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define SHORT_RUN_SECONDS 0.01
+constexpr double SHORT_RUN_SECONDS = 0.01;
 
-/* Takes over TEXT, which may be NULL for nothing to say. */
+/* Takes over TEXT, which may be nullptr for nothing to say. */
 static void add(struct findings *findings, enum style style, char *text)
 {
     if (!text)
@@ -46,7 +46,7 @@ struct label findings_brief_verdict(const struct comparison *comparison, const s
     struct label label = {"no clear difference"};
     if (ratio_is_clear(gain))
         snprintf(label.text, sizeof label.text, "%.2f× %s", at_least_one(gain).value,
-                 words[comparison->options->metric != NULL][gain.value > 1]);
+                 words[comparison->options->metric != nullptr][gain.value > 1]);
     return label;
 }
 
@@ -186,8 +186,8 @@ static void add_noise_warnings(struct findings *findings, const struct compariso
 
 struct findings findings_draw(const struct comparison *comparison)
 {
-    struct findings findings = {0};
-    const struct side *best = comparison_best(comparison, NULL);
+    struct findings findings = {};
+    const struct side *best = comparison_best(comparison, nullptr);
     const struct runtime_log *log = &best->log;
     /* Without the runtime there is no verdict: a difference would be noise, or loading time. */
     if (log->started) {

@@ -3,7 +3,7 @@
 
 #include <poll.h>
 
-/* Takes the input from PATH, or from standard input if that is NULL. */
+/* Takes the input from PATH, or from standard input if that is nullptr. */
 void input_open(const char *path);
 
 /* Returns a descriptor that reads the input from its start, or -1 if there is no input. */

@@ -15,16 +15,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define MAX_SECONDS_BETWEEN_SCANS 1.0
+constexpr double MAX_SECONDS_BETWEEN_SCANS = 1.0;
 
 static struct job *newest;
 
 static struct job *job_new(void)
 {
     struct job *job = allocated(calloc(1, sizeof *job));
-    void *shared =
-        mmap(NULL, sizeof *job->outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    job->outcome = allocated(shared == MAP_FAILED ? NULL : shared);
+    void *shared = mmap(nullptr, sizeof *job->outcome, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    job->outcome = allocated(shared == MAP_FAILED ? nullptr : shared);
     for (int i = 0; i < STREAM_COUNT; i++)
         job->streams[i] = allocated(fdopen(scratch_file(), "r"));
     job->older = newest;

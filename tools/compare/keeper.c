@@ -27,13 +27,13 @@ struct keeper {
     double start;
 };
 
-static _Noreturn void execute(const struct launch *launch)
+[[noreturn]] static void execute(const struct launch *launch)
 {
     /* Some servers signal their whole process group when they stop. */
     setpgid(0, 0);
     sigset_t none;
     sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
     _exit(target_execute(launch->command));
 }
 
@@ -72,7 +72,7 @@ static bool reap(struct keeper *keeper)
 /* Tells whether any descendant took the signal. */
 static bool signal_descendants(int number)
 {
-    struct process_tree tree = {0};
+    struct process_tree tree = {};
     process_tree_scan(&tree, getpid());
     bool sent = false;
     for (size_t i = 0; i < tree.count; i++)
@@ -94,7 +94,7 @@ static void end_descendants(struct keeper *keeper, double grace, const sigset_t 
             if (!signal_descendants(SIGKILL))
                 return;
         }
-        sigtimedwait(wakers, NULL, &pause);
+        sigtimedwait(wakers, nullptr, &pause);
     }
 }
 
@@ -106,7 +106,7 @@ static void keep(struct keeper *keeper, bool server)
     sigaddset(&wakers, SIGTERM);
     while (reap(keeper)) {
         bool running = keeper->first || (server && keeper->outcome->status == 0);
-        if (!running || sigwaitinfo(&wakers, NULL) == SIGTERM) {
+        if (!running || sigwaitinfo(&wakers, nullptr) == SIGTERM) {
             end_descendants(keeper, server ? SERVER_GRACE_SECONDS : COMMAND_GRACE_SECONDS, &wakers);
             return;
         }
@@ -117,7 +117,7 @@ void keeper_main(const struct launch *launch, struct outcome *outcome, pid_t par
 {
     sigset_t all;
     sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
+    sigprocmask(SIG_SETMASK, &all, nullptr);
     /* Out of reach of a SIGKILL for gmpcompare's process group. */
     setpgid(0, 0);
     prctl(PR_SET_CHILD_SUBREAPER, 1);

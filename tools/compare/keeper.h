@@ -1,14 +1,13 @@
 /* A keeper is a process that runs one command and outlives everything that the command starts. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/resource.h>
 #include <sys/types.h>
 
 struct launch {
     char *const *command;
     int descriptors[3];   /* its standard input, output and error */
-    const char *library;  /* preloaded unless NULL */
+    const char *library;  /* preloaded unless nullptr */
     const char *log_path; /* where a preloaded command's runtime writes */
     int procs;            /* 0 leaves GMP_PROCS as it is */
     bool server;          /* it may live on in the background after its first process exits */
@@ -29,4 +28,4 @@ enum {
 
 /* Turns a new child of PARENT into a keeper. It exits when no process of the command is left;
  * SIGTERM, or the death of PARENT, makes it end them. SIGTERM must be blocked since before fork. */
-_Noreturn void keeper_main(const struct launch *launch, struct outcome *outcome, pid_t parent);
+[[noreturn]] void keeper_main(const struct launch *launch, struct outcome *outcome, pid_t parent);

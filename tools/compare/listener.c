@@ -11,7 +11,7 @@
 
 #define TCP_ROW "%*s %*s %*s %x %*s %*s %*s %*s %*s %lu"
 #define UNIX_ROW "%*s %*s %*s %x %*s %*s %lu"
-#define UNIX_ACCEPTS_CONNECTIONS 0x10000
+constexpr unsigned UNIX_ACCEPTS_CONNECTIONS = 0x10000;
 
 static const struct socket_table {
     const char *name;
@@ -57,7 +57,7 @@ static bool process_listens(pid_t pid)
     snprintf(pattern, sizeof pattern, "/proc/%d/fd/*", pid);
     glob_t descriptors;
     bool found = false;
-    if (glob(pattern, GLOB_NOSORT, NULL, &descriptors) == 0)
+    if (glob(pattern, GLOB_NOSORT, nullptr, &descriptors) == 0)
         for (size_t i = 0; i < LENGTH(tables) && !found; i++)
             found = listens_in(&tables[i], pid, &descriptors);
     globfree(&descriptors);
@@ -66,7 +66,7 @@ static bool process_listens(pid_t pid)
 
 bool listener_exists(pid_t root)
 {
-    struct process_tree tree = {0};
+    struct process_tree tree = {};
     process_tree_scan(&tree, root);
     bool found = false;
     for (size_t i = 0; i < tree.count && !found; i++)

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 /* Whether a descendant of ROOT has a listening TCP or Unix socket. It is found through /proc, so

@@ -92,7 +92,7 @@ static double figure_in_line(const regex_t *regex, char *line)
 bool metric_find(const regex_t *regex, FILE *output, double *value)
 {
     bool found = false;
-    char *line = NULL;
+    char *line = nullptr;
     for (size_t size = 0; getline(&line, &size, output) > 0;) {
         /* A program that redraws its progress ends those lines with a carriage return. */
         char *rest = line;

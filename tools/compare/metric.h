@@ -2,7 +2,6 @@
 #pragma once
 
 #include <regex.h>
-#include <stdbool.h>
 #include <stdio.h>
 
 /* Compiles a POSIX extended expression in which \d is a digit too. Returns regcomp's result. */

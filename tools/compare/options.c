@@ -25,12 +25,12 @@ static struct poptOption measuring_options[] = {
     {"metric", 'm', POPT_ARG_STRING, &options.metric, 0,
      "compare the figure that REGEX finds in the output, not the time", "REGEX"},
     {"lower-is-better", 0, POPT_ARG_NONE, &options.lower_is_better, 0,
-     "the metric is a cost, such as a latency", NULL},
+     "the metric is a cost, such as a latency", nullptr},
     {"input", 0, POPT_ARG_STRING, &options.input, 0, "give each run FILE as its input", "FILE"},
     {"prepare", 0, POPT_ARG_STRING, &options.prepare, 0, "run this before each run, untimed",
      "'SHELL'"},
     {"ignore-failure", 'i', POPT_ARG_NONE, &options.ignore_failure, 0,
-     "accept a non-zero exit status if every run has the same one", NULL},
+     "accept a non-zero exit status if every run has the same one", nullptr},
     POPT_TABLEEND,
 };
 
@@ -51,9 +51,9 @@ static struct poptOption export_options[] = {
 };
 
 static struct poptOption all_options[] = {
-    {NULL, 0, POPT_ARG_INCLUDE_TABLE, measuring_options, 0, "Measuring:", NULL},
-    {NULL, 0, POPT_ARG_INCLUDE_TABLE, server_options, 0, "Servers:", NULL},
-    {NULL, 0, POPT_ARG_INCLUDE_TABLE, export_options, 0, "Other options:", NULL},
+    {nullptr, 0, POPT_ARG_INCLUDE_TABLE, measuring_options, 0, "Measuring:", nullptr},
+    {nullptr, 0, POPT_ARG_INCLUDE_TABLE, server_options, 0, "Servers:", nullptr},
+    {nullptr, 0, POPT_ARG_INCLUDE_TABLE, export_options, 0, "Other options:", nullptr},
     POPT_TABLEEND,
 };
 

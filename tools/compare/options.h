@@ -7,7 +7,7 @@ enum {
     MAX_SCANNED_PROCS = 64,
 };
 
-/* A string that the user did not give is NULL. */
+/* A string that the user did not give is nullptr. */
 struct options {
     char **command;
     int runs, warmup;

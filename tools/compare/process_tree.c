@@ -32,7 +32,7 @@ static pid_t parent_of(pid_t pid)
 static size_t list_processes(struct process **processes)
 {
     struct dirent **entries;
-    int entry_count = scandir("/proc", &entries, NULL, NULL);
+    int entry_count = scandir("/proc", &entries, nullptr, nullptr);
     *processes = allocated(calloc(entry_count > 0 ? entry_count : 1, sizeof **processes));
     if (entry_count < 0)
         return 0;
@@ -66,7 +66,7 @@ void process_tree_scan(struct process_tree *tree, pid_t root)
 void process_tree_free(struct process_tree *tree)
 {
     free(tree->pids);
-    *tree = (struct process_tree){0};
+    *tree = (struct process_tree){};
 }
 
 int process_tree_threads(const struct process_tree *tree)

@@ -8,7 +8,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#define SECONDS_PER_FRAME 0.1
+constexpr double SECONDS_PER_FRAME = 0.1;
 #define CLEAR_TO_END "\033[K"
 
 enum {

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define FNV_OFFSET 0xcbf29ce484222325U
-#define FNV_PRIME 0x100000001b3U
+constexpr uint64_t FNV_OFFSET = 0xcbf29ce484222325U;
+constexpr uint64_t FNV_PRIME = 0x100000001b3U;
 
 /* FNV-1a. It has to notice accidents, not attacks. */
 static uint64_t digest(FILE *stream)

@@ -24,11 +24,11 @@ static const char *const agreement_names[] = {
     [OUTPUT_VARIES] = "varies",
 };
 
-/* JSON has no NaN; json-c takes NULL for null. */
+/* JSON has no NaN; json-c takes nullptr for null. */
 static json_object *number(double value)
 {
     if (!isfinite(value))
-        return NULL;
+        return nullptr;
     char digits[32];
     snprintf(digits, sizeof digits, "%.12g", value);
     return json_object_new_double_s(value, digits);
@@ -38,7 +38,7 @@ static json_object *number(double value)
 static json_object *string(const char *text)
 {
     if (!text || !*text)
-        return NULL;
+        return nullptr;
     char *printable = text_printable(text);
     json_object *object = json_object_new_string(printable);
     free(printable);
@@ -58,7 +58,7 @@ static json_object *object_of(const struct member *members)
     return object;
 }
 
-#define OBJECT(...) object_of((struct member[]){__VA_ARGS__, {NULL, NULL}})
+#define OBJECT(...) object_of((struct member[]){__VA_ARGS__, {nullptr, nullptr}})
 
 static json_object *measure_json(const struct options *options, const struct side *side,
                                  enum measure measure)
@@ -75,11 +75,11 @@ static json_object *measure_json(const struct options *options, const struct sid
 
 static json_object *runtime_json(const struct runtime_log *log)
 {
-    json_object *counters = log->finished ? allocated(json_object_new_object()) : NULL;
+    json_object *counters = log->finished ? allocated(json_object_new_object()) : nullptr;
     for (int i = 0; counters && i < COUNTER_COUNT; i++)
         json_object_object_add(counters, counter_names[i], number(log->counters[i]));
     return OBJECT({"started_runs", number(log->started)},
-                  {"procs", log->procs ? number(log->procs) : NULL},
+                  {"procs", log->procs ? number(log->procs) : nullptr},
                   {"stayed_native", string(log->native_reason)}, {"counters", counters});
 }
 
@@ -99,7 +99,7 @@ static json_object *side_json(const struct comparison *comparison, const struct 
                                    measure_json(comparison->options, side, measure));
     if (side->preloaded) {
         struct ratio gain = comparison_gain(comparison, side, &comparison->sides[0]);
-        json_object_object_add(object, "speedup", side->log.started ? ratio_json(gain) : NULL);
+        json_object_object_add(object, "speedup", side->log.started ? ratio_json(gain) : nullptr);
         json_object_object_add(object, "runtime", runtime_json(&side->log));
     }
     return object;
@@ -108,7 +108,7 @@ static json_object *side_json(const struct comparison *comparison, const struct 
 void report_json(FILE *out, const struct comparison *comparison, const struct findings *findings)
 {
     const struct options *options = comparison->options;
-    const struct side *best = comparison_best(comparison, NULL);
+    const struct side *best = comparison_best(comparison, nullptr);
     json_object *results = allocated(json_object_new_array());
     for (int i = 0; i < comparison->side_count; i++)
         json_object_array_add(results, side_json(comparison, &comparison->sides[i]));
@@ -124,7 +124,7 @@ void report_json(FILE *out, const struct comparison *comparison, const struct fi
                {"exit_status", number(comparison->sides[0].runs[0].exit_status)},
                {"stdout", string(agreement_names[comparison_agreement(comparison, STREAM_OUTPUT)])},
                {"stderr", string(agreement_names[comparison_agreement(comparison, STREAM_ERROR)])},
-               {"best", best->log.started ? string(best->name) : NULL}, {"results", results},
+               {"best", best->log.started ? string(best->name) : nullptr}, {"results", results},
                {"summary", summary});
     int flags = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
     fprintf(out, "%s\n", json_object_to_json_string_ext(report, flags));

@@ -39,7 +39,7 @@ static void print_heading(FILE *out, const struct options *options)
     FILE *memory = allocated(open_memstream(&heading, &size));
     report_heading(memory, options);
     fclose(memory);
-    for (char *line = strtok(heading, "\n"); line; line = strtok(NULL, "\n"))
+    for (char *line = strtok(heading, "\n"); line; line = strtok(nullptr, "\n"))
         fprintf(out, "    %s\n", line);
     free(heading);
 }

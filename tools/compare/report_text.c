@@ -75,7 +75,7 @@ static void print_chart(FILE *out, const struct comparison *comparison)
 {
     const struct options *options = comparison->options;
     enum measure criterion = comparison_criterion(comparison);
-    const struct side *best = comparison_best(comparison, NULL);
+    const struct side *best = comparison_best(comparison, nullptr);
     double longest = 0;
     for (int i = 0; i < comparison->side_count; i++)
         longest = fmax(longest, comparison->sides[i].summaries[criterion].mean);
@@ -104,12 +104,12 @@ static void print_finding(FILE *out, const struct finding *finding)
     for (int indent = 2; *rest; indent = 4) {
         size_t length = strlen(rest), room = WRAP_COLUMNS - indent;
         const char *space =
-            text_is_terminal(out) && length > room ? memrchr(rest, ' ', room) : NULL;
+            text_is_terminal(out) && length > room ? memrchr(rest, ' ', room) : nullptr;
         if (space)
             length = space - rest;
         text_print(out, finding->style, "%*s%.*s", indent, "", (int)length, rest);
         fputc('\n', out);
-        rest += length + (space != NULL);
+        rest += length + (space != nullptr);
     }
 }
 

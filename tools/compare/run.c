@@ -14,10 +14,10 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#define DEFAULT_READY_SECONDS 60.0
-#define SECONDS_BETWEEN_PROBES 0.05
-#define MIN_SECONDS_BETWEEN_SAMPLES 0.002
-#define MAX_SECONDS_BETWEEN_SAMPLES 0.05
+constexpr double DEFAULT_READY_SECONDS = 60.0;
+constexpr double SECONDS_BETWEEN_PROBES = 0.05;
+constexpr double MIN_SECONDS_BETWEEN_SAMPLES = 0.002;
+constexpr double MAX_SECONDS_BETWEEN_SAMPLES = 0.05;
 
 struct trial {
     const struct comparison *comparison;
@@ -29,7 +29,7 @@ struct trial {
 
 static struct job *start_shell(char *line, int input)
 {
-    char *command[] = {_PATH_BSHELL, "-c", line, NULL};
+    char *command[] = {_PATH_BSHELL, "-c", line, nullptr};
     return job_start((struct launch){.command = command}, input);
 }
 
@@ -37,10 +37,10 @@ static void start_subject(struct trial *trial, int input)
 {
     struct launch launch = {
         .command = trial->options->command,
-        .library = trial->side->preloaded ? trial->comparison->library : NULL,
+        .library = trial->side->preloaded ? trial->comparison->library : nullptr,
         .log_path = scratch_log_path(),
         .procs = trial->side->procs,
-        .server = trial->options->load != NULL,
+        .server = trial->options->load != nullptr,
     };
     trial->subject = job_start(launch, input);
     trial->deadline = trial->subject->start + trial->options->timeout;

@@ -16,11 +16,11 @@ const char *const counter_names[COUNTER_COUNT] = {
     [COUNTER_POLLS] = "polls",
 };
 
-/* What follows PREFIX in TEXT, or NULL if TEXT starts otherwise. */
+/* What follows PREFIX in TEXT, or nullptr if TEXT starts otherwise. */
 static char *after(char *text, const char *prefix)
 {
     size_t length = strlen(prefix);
-    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+    return strncmp(text, prefix, length) == 0 ? text + length : nullptr;
 }
 
 /* Keys that are not known here are skipped: the runtime may gain counters. */
@@ -30,7 +30,7 @@ static void add_fields(struct runtime_log *log, char *fields)
         const char *key = strsep(&value, "=");
         if (!value)
             continue;
-        unsigned long long number = strtoull(value, NULL, 10);
+        unsigned long long number = strtoull(value, nullptr, 10);
         if (strcmp(key, "procs") == 0)
             log->procs = (int)number;
         for (int i = 0; i < COUNTER_COUNT; i++)
@@ -63,8 +63,8 @@ static void add_message(struct runtime_log *log, char *message)
 
 struct runtime_log runtime_log_parse(FILE *file)
 {
-    struct runtime_log log = {0};
-    char *line = NULL;
+    struct runtime_log log = {};
+    char *line = nullptr;
     for (size_t size = 0; getline(&line, &size, file) > 0;) {
         line[strcspn(line, "\n")] = '\0';
         char *message = after(line, "gmpthread: ");

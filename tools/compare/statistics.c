@@ -8,9 +8,9 @@
 
 /* An outlier lies ten robust standard deviations from the median, and a fifth of the median away:
  * without the second rule, a few nearly equal values would make an outlier of any other. */
-#define OUTLIER_DEVIATIONS 10
-#define OUTLIER_SHARE 0.2
-#define DEVIATION_PER_MEDIAN_DISTANCE 1.4826
+constexpr double OUTLIER_DEVIATIONS = 10;
+constexpr double OUTLIER_SHARE = 0.2;
+constexpr double DEVIATION_PER_MEDIAN_DISTANCE = 1.4826;
 
 static int compare_doubles(const void *left, const void *right)
 {

@@ -1,8 +1,6 @@
 /* Summaries of repeated measurements, and how sure a ratio of two of them is. */
 #pragma once
 
-#include <stdbool.h>
-
 struct summary {
     int count;
     double mean, deviation, median, min, max;

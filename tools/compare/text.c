@@ -54,7 +54,7 @@ static void write_escaped(FILE *out, const char *text, const char *also)
 {
     for (size_t left = strlen(text); left > 0;) {
         wchar_t character;
-        mbstate_t state = {0};
+        mbstate_t state = {};
         size_t length = mbrtowc(&character, text, left, &state);
         if (length <= left && iswprint(character) && !strchr(also, *text)) {
             fwrite(text, 1, length, out);

@@ -1,7 +1,6 @@
 /* Numbers and users' text, made fit to show. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdio.h>
 
 /* Returned by value, so that several can be the arguments of one printf. */
@@ -36,8 +35,7 @@ enum style {
 bool text_is_terminal(FILE *out);
 
 /* Prints in STYLE if OUT is a terminal and the user has not set NO_COLOR, else plainly. */
-void text_print(FILE *out, enum style style, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+[[gnu::format(printf, 3, 4)]] void text_print(FILE *out, enum style style, const char *format, ...);
 
 /* Draws a bar that fills SHARE (0 to 1) of WIDTH columns, and pads it with FILLER. */
 void text_print_bar(FILE *out, enum style style, double share, int width, const char *filler);

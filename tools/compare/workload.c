@@ -6,12 +6,12 @@
 #include <math.h>
 
 /* A kernel switch costs some microseconds, so at this rate events take about 1% of a core. */
-#define BUSY_EVENTS_PER_SECOND 2000
+constexpr int BUSY_EVENTS_PER_SECOND = 2000;
 /* Starting and joining a thread takes a few switches in any program. */
-#define SWITCHES_PER_G 4
-#define NOTABLE_SHARE 0.25
-#define SECONDS_PER_TRAP 1.5e-6
-#define NOTABLE_TRAP_SHARE 0.1
+constexpr int SWITCHES_PER_G = 4;
+constexpr double NOTABLE_SHARE = 0.25;
+constexpr double SECONDS_PER_TRAP = 1.5e-6;
+constexpr double NOTABLE_TRAP_SHARE = 0.1;
 
 enum workload workload_classify(const double counters[static COUNTER_COUNT], double cpu,
                                 double wall)
@@ -66,7 +66,7 @@ char *workload_explain_traps(const double counters[static COUNTER_COUNT], double
 {
     double seconds = counters[COUNTER_TRAPS] * SECONDS_PER_TRAP;
     if (counters[COUNTER_TRAPS] < BUSY_EVENTS_PER_SECOND || seconds < NOTABLE_TRAP_SHARE * cpu)
-        return NULL;
+        return nullptr;
     return format_string("Many trapped system calls: %s took the slow way into the runtime, at an "
                          "estimated cost of %s.",
                          label_count(counters[COUNTER_TRAPS]).text,

@@ -16,6 +16,6 @@ enum workload {
 enum workload workload_classify(const double counters[static COUNTER_COUNT], double cpu,
                                 double wall);
 
-/* Sentences that the caller frees. The second is NULL unless traps took much of the CPU time. */
+/* Sentences that the caller frees. The second is nullptr unless traps took much of the CPU time. */
 char *workload_explain(const double counters[static COUNTER_COUNT], double cpu, double wall);
 char *workload_explain_traps(const double counters[static COUNTER_COUNT], double cpu);

@@ -1,7 +1,6 @@
 /* The memory of the process being dumped. Nothing read from it is trusted. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>

@@ -42,12 +42,10 @@ static bool find_anchor(Dwarf_Addr start, Dwarf_Addr end)
     return false;
 }
 
-static int find_runtime(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr start,
-                        void *unused)
+static int find_runtime(Dwfl_Module *module, void **, const char *name, Dwarf_Addr start, void *)
 {
-    (void)data, (void)unused;
     Dwarf_Addr end;
-    dwfl_module_info(module, NULL, NULL, &end, NULL, NULL, NULL, NULL);
+    dwfl_module_info(module, nullptr, nullptr, &end, nullptr, nullptr, nullptr, nullptr);
     if (!strstr(basename(name), "libgmpthread") || !find_anchor(start, end))
         return DWARF_CB_OK;
     runtime = module;
@@ -62,10 +60,10 @@ void modules_open(pid_t pid)
     process = pid;
     modules = allocated(dwfl_begin(&callbacks));
     int error = dwfl_linux_proc_report(modules, pid);
-    if (error || dwfl_report_end(modules, NULL, NULL) != 0)
+    if (error || dwfl_report_end(modules, nullptr, nullptr) != 0)
         errx(EXIT_FAILURE, "cannot list the libraries of process %d: %s", pid,
              error > 0 ? strerror(error) : dwfl_errmsg(-1));
-    dwfl_getmodules(modules, find_runtime, NULL, 0);
+    dwfl_getmodules(modules, find_runtime, nullptr, 0);
     if (!runtime)
         errx(EXIT_FAILURE, "process %d has not loaded libgmpthread.so", pid);
     if (memcmp(&anchor.layout, &layout, sizeof layout) != 0)
@@ -77,7 +75,8 @@ void modules_open(pid_t pid)
 uintptr_t modules_start_of(uintptr_t address)
 {
     Dwarf_Addr start = 0, end = 0;
-    dwfl_module_info(dwfl_addrmodule(modules, address), NULL, &start, &end, NULL, NULL, NULL, NULL);
+    dwfl_module_info(dwfl_addrmodule(modules, address), nullptr, &start, &end, nullptr, nullptr,
+                     nullptr, nullptr);
     return address < end ? start : 0;
 }
 
@@ -91,11 +90,10 @@ struct search {
     Dwfl_Module *found;
 };
 
-static int find_last_below(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr start,
+static int find_last_below(Dwfl_Module *module, void **, const char *name, Dwarf_Addr start,
                            void *argument)
 {
     struct search *search = argument;
-    (void)data;
     if (start <= search->address && *name == '/')
         search->found = module;
     return DWARF_CB_OK;
@@ -104,7 +102,7 @@ static int find_last_below(Dwfl_Module *module, void **data, const char *name, D
 /* Zeroed variables lie past the end of what libdw takes for their module. */
 static Dwfl_Module *module_before(uintptr_t address)
 {
-    struct search search = {address, NULL};
+    struct search search = {address, nullptr};
     dwfl_getmodules(modules, find_last_below, &search, 0);
     return search.found;
 }
@@ -114,8 +112,9 @@ static const char *symbol_at(uintptr_t address, GElf_Sym *symbol, GElf_Off *offs
 {
     Dwfl_Module *module =
         modules_start_of(address) ? dwfl_addrmodule(modules, address) : module_before(address);
-    const char *name = dwfl_module_addrinfo(module, address, offset, symbol, NULL, NULL, NULL);
-    return name && *offset < symbol->st_size ? name : NULL;
+    const char *name =
+        dwfl_module_addrinfo(module, address, offset, symbol, nullptr, nullptr, nullptr);
+    return name && *offset < symbol->st_size ? name : nullptr;
 }
 
 bool modules_is_internal(uintptr_t address)
@@ -136,7 +135,8 @@ static void print_text(FILE *out, const char *text)
 static void print_symbol(FILE *out, const char *name)
 {
     char *bare = allocated(strndup(name, strcspn(name, "@")));
-    char *demangled = strncmp(bare, "_Z", 2) ? NULL : __cxa_demangle(bare, NULL, NULL, NULL);
+    char *demangled =
+        strncmp(bare, "_Z", 2) ? nullptr : __cxa_demangle(bare, nullptr, nullptr, nullptr);
     print_text(out, demangled ? demangled : bare);
     free(demangled);
     free(bare);
@@ -156,17 +156,18 @@ void modules_print_code(FILE *out, uintptr_t address)
 
     Dwfl_Module *module = dwfl_addrmodule(modules, address);
     int line = 0;
-    const char *source = module == runtime ? NULL
-                                           : dwfl_lineinfo(dwfl_module_getsrc(module, address),
-                                                           NULL, &line, NULL, NULL, NULL);
+    const char *source = module == runtime
+                             ? nullptr
+                             : dwfl_lineinfo(dwfl_module_getsrc(module, address), nullptr, &line,
+                                             nullptr, nullptr, nullptr);
     if (source) {
         fputs(" at ", out);
         print_text(out, source);
         fprintf(out, ":%d", line);
     } else {
         fputs(" in ", out);
-        print_text(out,
-                   basename(dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, NULL)));
+        print_text(out, basename(dwfl_module_info(module, nullptr, nullptr, nullptr, nullptr,
+                                                  nullptr, nullptr, nullptr)));
         if (module != runtime)
             fprintf(out, "+%#" PRIxPTR, address - start);
     }

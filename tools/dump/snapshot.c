@@ -21,7 +21,7 @@ enum {
 static struct m_record {
     uintptr_t address;
     pid_t tid;
-} * ms;
+} *ms;
 static size_t m_count;
 
 /* ---- Reading ---- */
@@ -54,12 +54,12 @@ static bool is_in_program_call(pid_t tid)
 static struct snapshot read_gs(void)
 {
     static struct g chunk[G_CHUNK];
-    struct g_table table = {0};
+    struct g_table table = {};
     MEMORY_READ(&table, anchor.gs);
     size_t count = min_u64(table.count, G_FIRST_TID);
     struct snapshot snapshot = {
         .records = allocated(
-            aligned_alloc(_Alignof(struct g_record), (count + 1) * sizeof(struct g_record)))};
+            aligned_alloc(alignof(struct g_record), (count + 1) * sizeof(struct g_record)))};
     for (size_t index = 0, address = 0; index < count; index++) {
         size_t slot = index % G_CHUNK;
         if (!slot && !(MEMORY_READ(&address, table.chunks + index / G_CHUNK) &&
@@ -151,7 +151,7 @@ static void complete(struct snapshot *snapshot, const struct snapshot *draft)
 /* The process reads the same cycle counter as we do. */
 static double measure_seconds_per_cycle(const struct snapshot *since)
 {
-    nanosleep(&(struct timespec){.tv_nsec = 10 * MILLISECOND}, NULL);
+    nanosleep(&(struct timespec){.tv_nsec = 10 * MILLISECOND}, nullptr);
     return (clock_seconds() - (double)since->time / SECOND) /
            (double)(cpu_cycles() - since->cycles);
 }

@@ -16,7 +16,7 @@
 #include <sys/wait.h>
 
 /* A thread in an uninterruptible sleep does not stop, and the others must not wait for it. */
-#define STOP_PATIENCE_SECONDS 1.0
+constexpr double STOP_PATIENCE_SECONDS = 1.0;
 
 struct thread {
     pid_t tid, own_tid;
@@ -50,7 +50,7 @@ static const char *proc_line(pid_t tid, const char *file, const char *prefix)
 static pid_t status_number(pid_t tid, const char *key)
 {
     const char *last = strrchr(proc_line(tid, "status", key), '\t');
-    return last ? (pid_t)strtol(last, NULL, 10) : 0;
+    return last ? (pid_t)strtol(last, nullptr, 10) : 0;
 }
 
 /* For a sleeping thread the line is: the call's number and six arguments, sp, pc. */
@@ -98,11 +98,11 @@ static void undo_eintr(pid_t tid, struct user_regs_struct *regs)
 static void await_stop(struct thread *thread, double deadline)
 {
     /* WNOWAIT leaves a signal with the thread, so that it is delivered even if we are killed. */
-    siginfo_t stop = {0};
+    siginfo_t stop = {};
     while (waitid(P_PID, thread->tid, &stop, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) ==
                0 &&
            !stop.si_pid && clock_seconds() < deadline)
-        nanosleep(&(struct timespec){.tv_nsec = 20 * MICROSECOND}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = 20 * MICROSECOND}, nullptr);
     struct user_regs_struct r;
     if (!stop.si_pid || ptrace(PTRACE_GETREGS, thread->tid, 0, &r) != 0)
         return;
@@ -128,7 +128,7 @@ static void list_threads(void)
     DIR *folder = opendir(path);
     size_t known = thread_count;
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        struct thread thread = {.tid = (pid_t)strtol(entry->d_name, NULL, 10)};
+        struct thread thread = {.tid = (pid_t)strtol(entry->d_name, nullptr, 10)};
         if (!thread.tid || lfind(&thread, threads, &known, sizeof thread, compare_tids))
             continue;
         thread.own_tid = status_number(thread.tid, "NSpid:");
@@ -171,7 +171,7 @@ void threads_resume(void)
         if (threads[i].seized)
             ptrace(PTRACE_DETACH, threads[i].tid, 0, (long)threads[i].signal);
     }
-    sigprocmask(SIG_SETMASK, &usual_mask, NULL);
+    sigprocmask(SIG_SETMASK, &usual_mask, nullptr);
 }
 
 const struct registers *threads_registers(pid_t own_tid)
@@ -179,5 +179,5 @@ const struct registers *threads_registers(pid_t own_tid)
     for (size_t i = 0; i < thread_count; i++)
         if (threads[i].own_tid == own_tid && threads[i].has_registers)
             return &threads[i].registers;
-    return NULL;
+    return nullptr;
 }

@@ -11,5 +11,5 @@
 void threads_stop(pid_t pid, bool (*is_in_program_call)(pid_t own_tid));
 void threads_resume(void);
 
-/* NULL if that thread is neither stopped nor asleep. */
+/* nullptr if that thread is neither stopped nor asleep. */
 const struct registers *threads_registers(pid_t own_tid);

@@ -60,32 +60,27 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t
     return search_unwind_table(space, pc, &table, info, need_unwind_info, registers);
 }
 
-static void put_unwind_info(unw_addr_space_t space, unw_proc_info_t *info, void *registers)
+static void put_unwind_info(unw_addr_space_t, unw_proc_info_t *, void *)
 {
-    (void)space, (void)info, (void)registers;
 }
 
-static int get_dyn_info_list_addr(unw_addr_space_t space, unw_word_t *address, void *registers)
+static int get_dyn_info_list_addr(unw_addr_space_t, unw_word_t *, void *)
 {
-    (void)space, (void)address, (void)registers;
     return -UNW_ENOINFO;
 }
 
-static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
-                      void *registers)
+static int access_mem(unw_addr_space_t, unw_word_t address, unw_word_t *value, int write, void *)
 {
-    (void)space, (void)registers;
     return !write && memory_read_word(value, address) ? 0 : -UNW_EINVAL;
 }
 
-static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,
+static int access_reg(unw_addr_space_t, unw_regnum_t number, unw_word_t *value, int write,
                       void *argument)
 {
     static const int in_dwarf_order[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
                                          REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
                                          REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
     const struct registers *registers = argument;
-    (void)space;
     if (write || (size_t)number >= LENGTH(in_dwarf_order) ||
         registers->unknown & 1U << in_dwarf_order[number])
         return -UNW_EBADREG;
@@ -120,7 +115,7 @@ struct registers registers_of_suspended(uintptr_t sp)
 
 static struct registers registers_at(uintptr_t address)
 {
-    struct registers registers = {0};
+    struct registers registers = {};
     if (!MEMORY_READ(&registers.values, address))
         registers.unknown = ~0U;
     return registers;

@@ -9,7 +9,7 @@ struct registers {
 };
 
 /* In place of a pc: the frames before it are a signal handler's. */
-#define SIGNAL_FRAME UINTPTR_MAX
+constexpr uintptr_t SIGNAL_FRAME = UINTPTR_MAX;
 
 struct backtrace {
     uintptr_t *pcs; /* innermost first; each lies within the instruction that is under way */

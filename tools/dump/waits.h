@@ -4,7 +4,7 @@
 #include "snapshot.h"
 
 struct wait_link {
-    const struct g_record *awaited; /* or NULL */
+    const struct g_record *awaited; /* or nullptr */
     bool starts_cycle;              /* true of one G in each cycle */
 };
 

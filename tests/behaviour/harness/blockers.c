@@ -151,10 +151,10 @@ static void used_fifo(void)
 static void fresh_locks(void)
 {
     word = 0;
-    ZERO(pthread_mutex_init(&mutex, NULL));
-    ZERO(pthread_cond_init(&condition, NULL));
-    ZERO(pthread_rwlock_init(&rwlock, NULL));
-    ZERO(pthread_barrier_init(&barrier, NULL, 2));
+    ZERO(pthread_mutex_init(&mutex, nullptr));
+    ZERO(pthread_cond_init(&condition, nullptr));
+    ZERO(pthread_rwlock_init(&rwlock, nullptr));
+    ZERO(pthread_barrier_init(&barrier, nullptr, 2));
 }
 
 static void held_locks(void)
@@ -254,7 +254,7 @@ static long from_error_number(int error)
     return error ? -1 : 0;
 }
 
-static void unlock_at_cancel(UNUSED void *argument)
+static void unlock_at_cancel(void *)
 {
     CHECK_EQ(pthread_mutex_trylock(&mutex), EBUSY);
     unlock_mutex();
@@ -263,7 +263,7 @@ static void unlock_at_cancel(UNUSED void *argument)
 static long wait_for_announcement(const struct timespec *limit)
 {
     ZERO(pthread_mutex_lock(&mutex));
-    pthread_cleanup_push(unlock_at_cancel, NULL);
+    pthread_cleanup_push(unlock_at_cancel, nullptr);
     while (!word)
         ZERO(limit ? pthread_cond_timedwait(&condition, &mutex, limit)
                    : pthread_cond_wait(&condition, &mutex));
@@ -274,7 +274,7 @@ static long wait_for_announcement(const struct timespec *limit)
 /* Each has a pipe of its own, which the kernel keeps locked during the wait. */
 static long splice_a_byte(void)
 {
-    return splice(channel.reader, NULL, open_pipe().writer, NULL, 1, 0);
+    return splice(channel.reader, nullptr, open_pipe().writer, nullptr, 1, 0);
 }
 
 static fd_set *reader_in(fd_set *set)
@@ -285,8 +285,8 @@ static fd_set *reader_in(fd_set *set)
 }
 
 #define READER (&(struct pollfd){.fd = channel.reader, .events = POLLIN})
-#define READERS channel.reader + 1, reader_in(&(fd_set){0}), NULL, NULL
-#define EVENT (&(struct epoll_event){0})
+#define READERS channel.reader + 1, reader_in(&(fd_set){}), nullptr, nullptr
+#define EVENT (&(struct epoll_event){})
 #define SLEEP (CANCELS | EINTRS | PARKS)
 #define IO (CANCELS | EINTRS | RESTARTS | PARKS)
 #define RAW_SLEEP (EINTRS | PARKS)
@@ -298,13 +298,13 @@ static fd_set *reader_in(fd_set *set)
     ROW(read_socket, empty_socket, send_byte, IO, read(channel.reader, &byte, 1)) \
     ROW(read_tcp, empty_tcp, send_byte, IO, read(channel.reader, &byte, 1)) \
     ROW(read_with_timeout, timed_socket, send_byte, SLEEP, read(channel.reader, &byte, 1)) \
-    ROW(read_eventfd, empty_eventfd, send_event, IO & ~PARKS, read(fd, &(eventfd_t){0}, 8)) \
+    ROW(read_eventfd, empty_eventfd, send_event, IO & ~PARKS, read(fd, &(eventfd_t){}, 8)) \
     ROW(readv, empty_pipe, send_byte, IO, readv(channel.reader, &vector, 1)) \
     ROW(recv, empty_socket, send_byte, IO, recv(channel.reader, &byte, 1, 0)) \
-    ROW(recvfrom, empty_tcp, send_byte, IO, recvfrom(channel.reader, &byte, 1, 0, NULL, NULL)) \
+    ROW(recvfrom, empty_tcp, send_byte, IO, recvfrom(channel.reader, &byte, 1, 0, nullptr, nullptr)) \
     ROW(recvmsg, empty_socket, send_byte, IO, recvmsg(channel.reader, &message, 0)) \
     ROW(recvmmsg, empty_socket, send_byte, IO, \
-        recvmmsg(channel.reader, &(struct mmsghdr){.msg_hdr = message}, 1, 0, NULL)) \
+        recvmmsg(channel.reader, &(struct mmsghdr){.msg_hdr = message}, 1, 0, nullptr)) \
     ROW(read_fifo, used_fifo, send_byte, IO & ~PARKS, read(channel.reader, &byte, 1)) \
     ROW(splice_pipe, empty_pipe, send_byte, IO, splice_a_byte()) \
     ROW(splice_tcp, empty_tcp, send_byte, IO, splice_a_byte()) \
@@ -313,41 +313,41 @@ static fd_set *reader_in(fd_set *set)
     ROW(write_socket, full_socket, make_room, IO, write(channel.writer, &byte, 1)) \
     ROW(writev, full_pipe, make_room, IO, writev(channel.writer, &vector, 1)) \
     ROW(send, full_socket, make_room, IO, send(channel.writer, &byte, 1, 0)) \
-    ROW(sendto, full_socket, make_room, IO, sendto(channel.writer, &byte, 1, 0, NULL, 0)) \
+    ROW(sendto, full_socket, make_room, IO, sendto(channel.writer, &byte, 1, 0, nullptr, 0)) \
     ROW(sendmsg, full_socket, make_room, IO, sendmsg(channel.writer, &message, 0)) \
-    ROW(accept, idle_listener, knock, IO, accept(fd, NULL, NULL)) \
-    ROW(accept4, idle_listener, knock, IO, accept4(fd, NULL, NULL, SOCK_CLOEXEC)) \
+    ROW(accept, idle_listener, knock, IO, accept(fd, nullptr, nullptr)) \
+    ROW(accept4, idle_listener, knock, IO, accept4(fd, nullptr, nullptr, SOCK_CLOEXEC)) \
     ROW(poll, empty_pipe, send_byte, SLEEP, poll(READER, 1, -1)) \
-    ROW(ppoll, empty_socket, send_byte, SLEEP, ppoll(READER, 1, &forever, NULL)) \
-    ROW(select, empty_pipe, send_byte, SLEEP, select(READERS, NULL)) \
-    ROW(pselect, empty_socket, send_byte, SLEEP, pselect(READERS, &forever, NULL)) \
+    ROW(ppoll, empty_socket, send_byte, SLEEP, ppoll(READER, 1, &forever, nullptr)) \
+    ROW(select, empty_pipe, send_byte, SLEEP, select(READERS, nullptr)) \
+    ROW(pselect, empty_socket, send_byte, SLEEP, pselect(READERS, &forever, nullptr)) \
     ROW(epoll_wait, empty_epoll, send_byte, SLEEP, epoll_wait(fd, EVENT, 1, -1)) \
-    ROW(epoll_pwait, empty_epoll, send_byte, SLEEP, epoll_pwait(fd, EVENT, 1, FOREVER_MS, NULL)) \
-    ROW(sleep, do_nothing, NULL, SLEEP, sleep(forever.tv_sec) ? -1 : 0) \
-    ROW(usleep, do_nothing, NULL, SLEEP, usleep(FOREVER_MS * 1000)) \
-    ROW(nanosleep, do_nothing, NULL, SLEEP, nanosleep(&forever, NULL)) \
-    ROW(clock_nanosleep, do_nothing, NULL, SLEEP, \
-        from_error_number(clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, &never, NULL))) \
-    ROW(thrd_sleep, do_nothing, NULL, SLEEP, \
-        from_error_number(thrd_sleep(&forever, NULL) == -1 ? EINTR : 0)) \
-    ROW(pause, do_nothing, NULL, SLEEP & ~PARKS, pause()) \
-    ROW(sigsuspend, do_nothing, NULL, SLEEP & ~PARKS, sigsuspend(&no_signals)) \
+    ROW(epoll_pwait, empty_epoll, send_byte, SLEEP, epoll_pwait(fd, EVENT, 1, FOREVER_MS, nullptr)) \
+    ROW(sleep, do_nothing, nullptr, SLEEP, sleep(forever.tv_sec) ? -1 : 0) \
+    ROW(usleep, do_nothing, nullptr, SLEEP, usleep(FOREVER_MS * 1000)) \
+    ROW(nanosleep, do_nothing, nullptr, SLEEP, nanosleep(&forever, nullptr)) \
+    ROW(clock_nanosleep, do_nothing, nullptr, SLEEP, \
+        from_error_number(clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, &never, nullptr))) \
+    ROW(thrd_sleep, do_nothing, nullptr, SLEEP, \
+        from_error_number(thrd_sleep(&forever, nullptr) == -1 ? EINTR : 0)) \
+    ROW(pause, do_nothing, nullptr, SLEEP & ~PARKS, pause()) \
+    ROW(sigsuspend, do_nothing, nullptr, SLEEP & ~PARKS, sigsuspend(&no_signals)) \
     ROW(sigwait, awaited_signal, send_signal, CANCELS, \
-        from_error_number(sigwait(&awaited, &(int){0}))) \
+        from_error_number(sigwait(&awaited, &(int){}))) \
     ROW(sigtimedwait, awaited_signal, send_signal, SLEEP & ~PARKS, \
-        sigtimedwait(&awaited, NULL, &forever)) \
+        sigtimedwait(&awaited, nullptr, &forever)) \
     ROW(read_signalfd, awaited_signal, send_signal, IO & ~PARKS, \
-        read(fd, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo))) \
+        read(fd, &(struct signalfd_siginfo){}, sizeof(struct signalfd_siginfo))) \
     ROW(open_fifo, lonely_fifo, open_fifo_writer, IO & ~PARKS, open("fifo", O_RDONLY)) \
-    ROW(waitpid, waiting_child, send_byte, IO & ~PARKS, waitpid(child, NULL, 0)) \
+    ROW(waitpid, waiting_child, send_byte, IO & ~PARKS, waitpid(child, nullptr, 0)) \
     ROW(flock, locked_file, unlock_file, EINTRS | RESTARTS, flock(channel.reader, LOCK_EX)) \
     ROW(lock_range, locked_range, unlock_range, IO & ~PARKS, \
         fcntl(channel.reader, F_OFD_SETLKW, &(struct flock){.l_type = F_WRLCK})) \
     ROW(sem_wait, empty_semaphore, post, IO, sem_wait(&semaphore)) \
     ROW(sem_timedwait, empty_semaphore, post, SLEEP, sem_timedwait(&semaphore, &never)) \
-    ROW(cond_wait, fresh_locks, announce, CANCELS | PARKS, wait_for_announcement(NULL)) \
+    ROW(cond_wait, fresh_locks, announce, CANCELS | PARKS, wait_for_announcement(nullptr)) \
     ROW(cond_timedwait, fresh_locks, announce, CANCELS | PARKS, wait_for_announcement(&never)) \
-    ROW(join, waiting_thread, send_byte, CANCELS, from_error_number(pthread_join(other, NULL))) \
+    ROW(join, waiting_thread, send_byte, CANCELS, from_error_number(pthread_join(other, nullptr))) \
     ROW(mutex_lock, held_locks, unlock_mutex, PARKS, \
         from_error_number(pthread_mutex_lock(&mutex))) \
     ROW(rwlock_rdlock, held_locks, unlock_rwlock, PARKS, \
@@ -355,12 +355,12 @@ static fd_set *reader_in(fd_set *set)
     ROW(barrier_wait, fresh_locks, reach_barrier, 0, (reach_barrier(), 0)) \
     ROW(syscall_read, empty_pipe, send_byte, RAW_IO, syscall(SYS_read, channel.reader, &byte, 1)) \
     ROW(syscall_futex, fresh_locks, wake_futex, RAW_IO, \
-        syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, NULL)) \
+        syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, nullptr)) \
     ROW(raw_read, empty_socket, send_byte, RAW_IO, RAW(SYS_read, channel.reader, &byte, 1)) \
     ROW(raw_write, full_pipe, make_room, RAW_IO, RAW(SYS_write, channel.writer, &byte, 1)) \
     ROW(raw_accept, idle_listener, knock, RAW_IO, RAW(SYS_accept, fd)) \
     ROW(raw_poll, empty_pipe, send_byte, RAW_SLEEP, RAW(SYS_poll, READER, 1, -1)) \
-    ROW(raw_nanosleep, do_nothing, NULL, RAW_SLEEP, RAW(SYS_nanosleep, &forever)) \
+    ROW(raw_nanosleep, do_nothing, nullptr, RAW_SLEEP, RAW(SYS_nanosleep, &forever)) \
     ROW(raw_futex, fresh_locks, wake_futex, RAW_IO, RAW(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0)) \
     ROW(raw_timed_futex, fresh_locks, wake_futex, RAW_SLEEP, \
         RAW(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, &forever))

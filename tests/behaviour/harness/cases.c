@@ -39,7 +39,7 @@ void fail_at(const char *file, int line, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
     const char *row = current_row;
     dprintf(STDOUT_FILENO, "%s:%d: %s%s%s\n", basename(file), line, row ? row : "", row ? ": " : "",
             message);

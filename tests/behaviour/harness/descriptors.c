@@ -45,7 +45,7 @@ int listen_on_loopback(void)
 
 int connect_to(int listener)
 {
-    struct sockaddr_storage address = {0};
+    struct sockaddr_storage address = {};
     socklen_t length = sizeof address;
     OK(getsockname(listener, (struct sockaddr *)&address, &length));
     int fd = OK(socket(address.ss_family, SOCK_STREAM, 0));
@@ -57,7 +57,7 @@ Channel open_tcp_pair(void)
 {
     int listener = listen_on_loopback();
     int writer = connect_to(listener);
-    int reader = OK(accept(listener, NULL, NULL));
+    int reader = OK(accept(listener, nullptr, nullptr));
     OK(close(listener));
     return (Channel){reader, writer};
 }

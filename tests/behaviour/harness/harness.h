@@ -12,7 +12,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,31 +39,31 @@ typedef enum {
 
 void add_case(const char *name, CaseKind kind, Body *body);
 
-#define CASE_OF_KIND(kind, name)                              \
-    static void case_##name(void);                            \
-    __attribute__((constructor)) static void add_##name(void) \
-    {                                                         \
-        add_case(#name, kind, case_##name);                   \
-    }                                                         \
+#define CASE_OF_KIND(kind, name)                      \
+    static void case_##name(void);                    \
+    [[gnu::constructor]] static void add_##name(void) \
+    {                                                 \
+        add_case(#name, kind, case_##name);           \
+    }                                                 \
     static void case_##name(void)
 #define CASE(name) CASE_OF_KIND(WARM, name)
 #define COLD_CASE(name) CASE_OF_KIND(COLD, name)
 #define NATIVE_CASE(name) CASE_OF_KIND(STAYS_NATIVE, name)
 
-__attribute__((noreturn)) void skip(const char *reason);
+[[noreturn]] void skip(const char *reason);
 void skip_unless_root(void);
 
 /* Executes the program again, for the same case, which can tell by was_restarted. */
-__attribute__((noreturn)) void restart_case(void);
-__attribute__((noreturn)) void restart_case_without_library(void);
+[[noreturn]] void restart_case(void);
+[[noreturn]] void restart_case_without_library(void);
 bool was_restarted(void);
 
 /* ---- Checks ---- */
 
 /* Names the table row under test, for the message of a later failure. */
 void now_checking(const char *row);
-__attribute__((noreturn, format(printf, 3, 4))) void fail_at(const char *file, int line,
-                                                             const char *format, ...);
+[[noreturn, gnu::format(printf, 3, 4)]] void fail_at(const char *file, int line, const char *format,
+                                                     ...);
 
 #define FAIL(...) fail_at(__FILE__, __LINE__, __VA_ARGS__)
 #define CHECK(condition) ((condition) ? (void)0 : FAIL("%s is false", #condition))
@@ -97,7 +97,6 @@ __attribute__((noreturn, format(printf, 3, 4))) void fail_at(const char *file, i
 
 #define PAGE 4096L
 #define NOBODY 65534
-#define UNUSED __attribute__((unused))
 #define LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 /* ---- Time ---- */
@@ -121,11 +120,11 @@ void burn_cpu(long ms);
 #define AWAIT(condition) \
     while (!(condition)) \
     nap(1)
-#define TAKES_AT_LEAST(ms, statement)         \
-    ({                                        \
-        long began_ = now_ns();               \
-        statement;                            \
-        CHECK_GE(now_ns() - began_, (ms)*MS); \
+#define TAKES_AT_LEAST(ms, statement)           \
+    ({                                          \
+        long began_ = now_ns();                 \
+        statement;                              \
+        CHECK_GE(now_ns() - began_, (ms) * MS); \
     })
 
 /* ---- Threads ---- */
@@ -254,8 +253,9 @@ bool read_text(const char *path, char *text, size_t size);
 
 /* Reports errors as syscall() does. */
 long raw_syscall6(long number, long a, long b, long c, long d, long e, long f);
+#define WORD(value) ((long)_Generic(value, nullptr_t: 0, default: value))
 #define RAW_PADDED(number, a, b, c, d, e, f, ...) \
-    raw_syscall6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+    raw_syscall6(number, WORD(a), WORD(b), WORD(c), WORD(d), WORD(e), WORD(f))
 #define RAW(...) RAW_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
 /* Adds a seccomp filter to the calling thread that answers one system call with `action`. */

@@ -37,7 +37,7 @@ void check_killed_by(int signal, pid_t child)
 
 static void *map(size_t size, int sharing)
 {
-    return (void *)OK(mmap(NULL, size, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0));
+    return (void *)OK(mmap(nullptr, size, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0));
 }
 
 void *private_memory(size_t size)

@@ -6,10 +6,10 @@ static _Atomic pthread_t catcher;
 void handle(int signal, Handler *handler, int flags)
 {
     struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | flags};
-    OK(sigaction(signal, &action, NULL));
+    OK(sigaction(signal, &action, nullptr));
 }
 
-static void record(int signal, UNUSED siginfo_t *info, UNUSED void *context)
+static void record(int signal, siginfo_t *, void *)
 {
     catcher = pthread_self();
     caught[signal]++;
@@ -41,26 +41,26 @@ sigset_t only(int signal)
 void block(int signal)
 {
     sigset_t set = only(signal);
-    ZERO(pthread_sigmask(SIG_BLOCK, &set, NULL));
+    ZERO(pthread_sigmask(SIG_BLOCK, &set, nullptr));
 }
 
 void unblock(int signal)
 {
     sigset_t set = only(signal);
-    ZERO(pthread_sigmask(SIG_UNBLOCK, &set, NULL));
+    ZERO(pthread_sigmask(SIG_UNBLOCK, &set, nullptr));
 }
 
 void block_all_signals(void)
 {
     sigset_t all;
     sigfillset(&all);
-    ZERO(pthread_sigmask(SIG_SETMASK, &all, NULL));
+    ZERO(pthread_sigmask(SIG_SETMASK, &all, nullptr));
 }
 
 bool is_blocked(int signal)
 {
     sigset_t mask;
-    ZERO(pthread_sigmask(SIG_BLOCK, NULL, &mask));
+    ZERO(pthread_sigmask(SIG_BLOCK, nullptr, &mask));
     return sigismember(&mask, signal);
 }
 

@@ -13,7 +13,7 @@ enum {
 static void *run_body(void *body)
 {
     ((Body *)body)();
-    return NULL;
+    return nullptr;
 }
 
 pthread_t start_with(const pthread_attr_t *attributes, Body *body)
@@ -25,7 +25,7 @@ pthread_t start_with(const pthread_attr_t *attributes, Body *body)
 
 pthread_t start(Body *body)
 {
-    return start_with(NULL, body);
+    return start_with(nullptr, body);
 }
 
 pthread_t start_blocked(Body *body)
@@ -44,7 +44,7 @@ void *join(pthread_t thread)
 
 void in_thread(Body *body)
 {
-    CHECK(join(start(body)) == NULL);
+    CHECK(join(start(body)) == nullptr);
 }
 
 Team start_team(int count, Body *body)
@@ -62,7 +62,7 @@ Team start_team(int count, Body *body)
 void join_team(Team team)
 {
     for (int i = 0; i < team.count; i++)
-        CHECK(join(team.threads[i]) == NULL);
+        CHECK(join(team.threads[i]) == nullptr);
     free(team.threads);
 }
 
@@ -83,7 +83,7 @@ void pause_forever(void)
 
 stack_t own_stack(void)
 {
-    stack_t stack = {0};
+    stack_t stack = {};
     pthread_attr_t attributes;
     ZERO(pthread_getattr_np(pthread_self(), &attributes));
     ZERO(pthread_attr_getstack(&attributes, &stack.ss_sp, &stack.ss_size));
@@ -144,10 +144,10 @@ long status_field(const char *status, const char *name, int base)
     int length = snprintf(label, sizeof label, "\n%s:", name);
     const char *line = strstr(status, label);
     CHECK(line);
-    return (long)strtoul(line + length, NULL, base);
+    return (long)strtoul(line + length, nullptr, base);
 }
 
-static bool is_any(UNUSED const char *status)
+static bool is_any(const char *)
 {
     return true;
 }
@@ -176,7 +176,7 @@ void wait_until_blocked(pid_t process)
 int preloaded_procs(void)
 {
     const char *procs = getenv("GMP_PROCS");
-    return procs ? (int)strtol(procs, NULL, 10) : 0;
+    return procs ? (int)strtol(procs, nullptr, 10) : 0;
 }
 
 static void check_own_tid(void)

@@ -5,17 +5,15 @@
 
 static pthread_barrier_t barrier;
 
-static void meet_at_barrier(const struct worker *self, uint64_t round)
+static void meet_at_barrier(const struct worker *, uint64_t)
 {
-    (void)self, (void)round;
     pthread_barrier_wait(&barrier);
 }
 
-static void run_barrier(int threads, long size)
+static void run_barrier(int threads, long)
 {
-    (void)size;
-    MUST_PTHREAD(pthread_barrier_init(&barrier, NULL, threads));
-    run_meetings(NULL, threads, meet_at_barrier);
+    MUST_PTHREAD(pthread_barrier_init(&barrier, nullptr, threads));
+    run_meetings(nullptr, threads, meet_at_barrier);
 }
 
 static uint64_t arrivals;
@@ -34,10 +32,9 @@ static void meet_by_broadcast(const struct worker *self, uint64_t round)
     pthread_mutex_unlock(&lock);
 }
 
-static void run_broadcast(int threads, long size)
+static void run_broadcast(int threads, long)
 {
-    (void)size;
-    run_meetings(NULL, threads, meet_by_broadcast);
+    run_meetings(nullptr, threads, meet_by_broadcast);
 }
 
 const struct workload barrier_workloads[] = {

@@ -102,14 +102,15 @@ static uint64_t receive_batch(void *mailbox)
     struct iovec vectors[] = {{&tokens[0], sizeof *tokens}, {&tokens[1], sizeof *tokens}};
     struct mmsghdr messages[] = {{.msg_hdr = {.msg_iov = &vectors[0], .msg_iovlen = 1}},
                                  {.msg_hdr = {.msg_iov = &vectors[1], .msg_iovlen = 1}}};
-    CHECK(recvmmsg(box->in, messages, 2, MSG_WAITFORONE, NULL) == 1);
+    CHECK(recvmmsg(box->in, messages, 2, MSG_WAITFORONE, nullptr) == 1);
     return tokens[0];
 }
 
 static uint64_t splice_token(void *mailbox)
 {
     struct descriptor_box *box = mailbox;
-    CHECK(splice(box->in, NULL, box->relay->out, NULL, sizeof(uint64_t), 0) == sizeof(uint64_t));
+    CHECK(splice(box->in, nullptr, box->relay->out, nullptr, sizeof(uint64_t), 0) ==
+          sizeof(uint64_t));
     return read_token(box->relay);
 }
 
@@ -125,7 +126,7 @@ static uint64_t select_for_token(void *mailbox)
 {
     struct descriptor_box *box = mailbox;
     box->selected[box->in / NFDBITS] = (fd_mask)(1UL << box->in % NFDBITS);
-    CHECK(select(box->in + 1, (fd_set *)box->selected, NULL, NULL, NULL) == 1);
+    CHECK(select(box->in + 1, (fd_set *)box->selected, nullptr, nullptr, nullptr) == 1);
     return read_token(box);
 }
 

@@ -99,21 +99,19 @@ static void run_uncached(int threads, bool by_faults)
     MUST_PTHREAD(posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED));
     MUST_PTHREAD(posix_fadvise(file, 0, 0, POSIX_FADV_RANDOM));
     if (by_faults) {
-        mapped = (char *)MUST((long)mmap(NULL, threads * size, PROT_READ, MAP_SHARED, file, 0));
+        mapped = (char *)MUST((long)mmap(nullptr, threads * size, PROT_READ, MAP_SHARED, file, 0));
         MUST(madvise((void *)mapped, threads * size, MADV_RANDOM));
     }
     print_figure("time", team_run(threads, size, read_uncached).time, "ns per read");
 }
 
-static void run_disk_read(int threads, long size)
+static void run_disk_read(int threads, long)
 {
-    (void)size;
     run_uncached(threads, false);
 }
 
-static void run_disk_fault(int threads, long size)
+static void run_disk_fault(int threads, long)
 {
-    (void)size;
     run_uncached(threads, true);
 }
 

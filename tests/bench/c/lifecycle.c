@@ -18,7 +18,7 @@ static void *add_one(void *number)
 static void create_and_join(pthread_t *handles, long batch)
 {
     for (intptr_t i = 0; i < batch; i++)
-        MUST_PTHREAD(pthread_create(&handles[i], NULL, add_one, (void *)i));
+        MUST_PTHREAD(pthread_create(&handles[i], nullptr, add_one, (void *)i));
     for (intptr_t i = 0; i < batch; i++) {
         void *result;
         MUST_PTHREAD(pthread_join(handles[i], &result));
@@ -37,15 +37,13 @@ static void create_batches(struct worker *self)
     free(handles);
 }
 
-static void run_create(int threads, long size)
+static void run_create(int threads, long)
 {
-    (void)size;
     print_figure("time", team_run(1, threads, create_batches).time, "ns per thread");
 }
 
-static void run_first_thread(int threads, long size)
+static void run_first_thread(int threads, long)
 {
-    (void)size;
     pthread_t *handles = allocate(threads, sizeof *handles);
     int64_t start = now();
     create_and_join(handles, threads);
@@ -60,7 +58,7 @@ static long count_wake_ups(pid_t process)
     glob_t tasks;
     long total = 0;
     snprintf(pattern, sizeof pattern, "/proc/%d/task/*/status", process);
-    CHECK(glob(pattern, 0, NULL, &tasks) == 0);
+    CHECK(glob(pattern, 0, nullptr, &tasks) == 0);
     for (size_t i = 0; i < tasks.gl_pathc; i++)
         total += status_field(tasks.gl_pathv[i], "voluntary_ctxt_switches");
     globfree(&tasks);
@@ -82,7 +80,7 @@ static void watch_parent(int ready, int64_t duration)
 static void *wait_for_release(void *release)
 {
     MUST(sem_wait(release));
-    return NULL;
+    return nullptr;
 }
 
 static void run_idle(int threads, long milliseconds)
@@ -101,13 +99,13 @@ static void run_idle(int threads, long milliseconds)
     MUST(sem_init(&release, 0, 0));
     pthread_t *handles = allocate(threads, sizeof *handles);
     for (int i = 0; i < threads; i++)
-        MUST_PTHREAD(pthread_create(&handles[i], NULL, wait_for_release, &release));
+        MUST_PTHREAD(pthread_create(&handles[i], nullptr, wait_for_release, &release));
     MUST(write(ready[1], "", 1));
     wait_for_success(watcher);
     for (int i = 0; i < threads; i++)
         MUST(sem_post(&release));
     for (int i = 0; i < threads; i++)
-        MUST_PTHREAD(pthread_join(handles[i], NULL));
+        MUST_PTHREAD(pthread_join(handles[i], nullptr));
     free(handles);
 }
 

@@ -7,7 +7,7 @@
 #define READS_PER_WRITE 15
 #define SPINLOCK_STEPS_OUTSIDE 200
 
-static struct __attribute__((aligned(CACHE_LINE))) {
+static struct [[gnu::aligned(CACHE_LINE)]] {
     uint64_t state;
     uint64_t copy; // equals state, except to a writer of the rwlock
     pthread_mutex_t mutex;

@@ -12,23 +12,10 @@
 #define LONGEST_WINDOW_MS 3600000
 
 static const struct workload *const families[] = {
-    ring_workloads,
-    queue_workloads,
-    lock_workloads,
-    barrier_workloads,
-    timer_workloads,
-    descriptor_workloads,
-    socket_workloads,
-    file_workloads,
-    libc_workloads,
-    compute_workloads,
-    lifecycle_workloads,
-    process_workloads,
-    signal_workloads,
-    scale_workloads,
-    cxx_workloads,
-    openmp_workloads,
-    NULL,
+    ring_workloads,       queue_workloads,   lock_workloads,   barrier_workloads, timer_workloads,
+    descriptor_workloads, socket_workloads,  file_workloads,   libc_workloads,    compute_workloads,
+    lifecycle_workloads,  process_workloads, signal_workloads, scale_workloads,   cxx_workloads,
+    openmp_workloads,     nullptr,
 };
 
 static void list_workloads(void)

@@ -12,15 +12,13 @@ static void launch_openmp_team(int threads)
     team_work(next_index++);
 }
 
-static void meet_at_barrier(const struct worker *self, uint64_t round)
+static void meet_at_barrier(const struct worker *, uint64_t)
 {
-    (void)self, (void)round;
 #pragma omp barrier
 }
 
-static void run_barrier(int threads, long size)
+static void run_barrier(int threads, long)
 {
-    (void)size;
     run_meetings(launch_openmp_team, threads, meet_at_barrier);
 }
 

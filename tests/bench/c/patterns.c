@@ -35,9 +35,9 @@ void run_ring(int threads, const struct mailbox_type *type)
 
 static meeting *meet_others;
 static _Atomic uint64_t last_round = UINT64_MAX;
-static struct __attribute__((aligned(CACHE_LINE))) attendance {
+static struct [[gnu::aligned(CACHE_LINE)]] attendance {
     _Atomic uint64_t round;
-} * attendance;
+} *attendance;
 
 static void attend_meetings(struct worker *self)
 {

@@ -19,10 +19,9 @@ struct mailbox_type {
 void run_ring(int threads, const struct mailbox_type *type);
 
 #define RING_WORKLOAD(name, open, send, receive)                       \
-    static void name(int threads, long size)                           \
+    static void name(int threads, long)                                \
     {                                                                  \
         static const struct mailbox_type type = {open, send, receive}; \
-        (void)size;                                                    \
         run_ring(threads, &type);                                      \
     }
 

@@ -16,10 +16,10 @@ void wait_for_success(pid_t child)
 
 static void spawn_repeatedly(struct worker *self)
 {
-    char *arguments[] = {"/bin/true", NULL};
+    char *arguments[] = {"/bin/true", nullptr};
     for (; team_running(); count_operation(self)) {
         pid_t child;
-        MUST_PTHREAD(posix_spawn(&child, arguments[0], NULL, NULL, arguments, environ));
+        MUST_PTHREAD(posix_spawn(&child, arguments[0], nullptr, nullptr, arguments, environ));
         wait_for_success(child);
         team_check_clock();
     }
@@ -49,7 +49,7 @@ static void run_fork(int threads, long size)
 static struct helper {
     pid_t process;
     int socket;
-} * helpers;
+} *helpers;
 
 static void serve_calls(int connection, long steps)
 {

@@ -113,9 +113,8 @@ static void run_stage(struct worker *self)
     }
 }
 
-static void run_pipeline(int threads, long microseconds)
+static void run_pipeline(int, long microseconds)
 {
-    (void)threads;
     queue_open(1, 1);
     long steps = (long)churn_steps_in(microseconds * MICROSECOND);
     print_figure("time", team_run(2, steps, run_stage).time, "ns per job");

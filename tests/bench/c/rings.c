@@ -33,7 +33,7 @@ static void run_condvar(int threads, long size)
 {
     game.my_turn = allocate(threads, sizeof(pthread_cond_t));
     for (int i = 0; i < threads; i++)
-        MUST_PTHREAD(pthread_cond_init(&game.my_turn[i], NULL));
+        MUST_PTHREAD(pthread_cond_init(&game.my_turn[i], nullptr));
     print_figure("time", team_run(threads, size, take_turns).time, "ns per hand-over");
 }
 

@@ -24,7 +24,7 @@ enum order {
 static struct member {
     pthread_t handle;
     sem_t turn;
-} * crowd;
+} *crowd;
 static long crowd_size;
 static enum order order; // written by the main thread while all the others wait
 static long hand_overs;  // guarded by having the turn
@@ -83,8 +83,8 @@ static void *do_nothing(void *unused)
 static void prepare(int threads)
 {
     pthread_t first;
-    MUST_PTHREAD(pthread_create(&first, NULL, do_nothing, NULL));
-    MUST_PTHREAD(pthread_join(first, NULL));
+    MUST_PTHREAD(pthread_create(&first, nullptr, do_nothing, nullptr));
+    MUST_PTHREAD(pthread_join(first, nullptr));
     crowd_size = threads;
     unfinished = threads;
     crowd = allocate(threads, sizeof *crowd);
@@ -119,9 +119,8 @@ static double resident_kib(void)
     return (double)status_field("/proc/self/status", "VmRSS");
 }
 
-static void run_crowd(int threads, long size)
+static void run_crowd(int threads, long)
 {
-    (void)size;
     prepare(threads);
     double resident = resident_kib();
     int64_t start = now();

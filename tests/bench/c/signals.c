@@ -5,17 +5,16 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-static __thread volatile uint64_t handled;
+static thread_local volatile uint64_t handled;
 
-static void count_signal(int signal)
+static void count_signal(int)
 {
-    (void)signal;
     handled++;
 }
 
 static void handle(int signal)
 {
-    MUST(sigaction(signal, &(struct sigaction){.sa_handler = count_signal}, NULL));
+    MUST(sigaction(signal, &(struct sigaction){.sa_handler = count_signal}, nullptr));
 }
 
 static void raise_repeatedly(struct worker *self)
@@ -45,10 +44,10 @@ static void *signal_open(void)
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, SIGUSR1);
-    MUST_PTHREAD(pthread_sigmask(SIG_BLOCK, &set, NULL));
+    MUST_PTHREAD(pthread_sigmask(SIG_BLOCK, &set, nullptr));
     handle(SIGUSR1);
     struct signal_box *box = allocate(1, sizeof *box);
-    MUST_PTHREAD(pthread_mutex_init(&box->lock, NULL));
+    MUST_PTHREAD(pthread_mutex_init(&box->lock, nullptr));
     return box;
 }
 

@@ -96,7 +96,8 @@ static void run_echo(int threads, long size)
     listen_on_loopback();
     ends = allocate(threads, sizeof *ends);
     for (int i = 0; i < threads; i++) {
-        ends[i] = i % 2 == 0 ? connect_to_listener() : (int)MUST(accept(listener, NULL, NULL));
+        ends[i] =
+            i % 2 == 0 ? connect_to_listener() : (int)MUST(accept(listener, nullptr, nullptr));
         MUST(setsockopt(ends[i], IPPROTO_TCP, TCP_NODELAY, &on, sizeof on));
     }
     print_figure("time", team_run(threads, size, echo_on_one_connection).time, "ns per round trip");
@@ -116,7 +117,7 @@ static void echo_on_new_connections(struct worker *self)
         if (--clients_left == 0)
             MUST(shutdown(listener, SHUT_RDWR));
     } else {
-        for (int connection; (connection = accept(listener, NULL, NULL)) >= 0;)
+        for (int connection; (connection = accept(listener, nullptr, nullptr)) >= 0;)
             echo_until_closed(connection, message, self->size);
         CHECK(errno == EINVAL && clients_left == 0);
     }

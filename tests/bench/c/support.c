@@ -52,7 +52,7 @@ long status_field(const char *path, const char *name)
         CHECK(fgets(line, sizeof line, status));
     while (strncmp(line, name, length) != 0 || line[length] != ':');
     fclose(status);
-    return strtol(line + length + 1, NULL, 10);
+    return strtol(line + length + 1, nullptr, 10);
 }
 
 static int64_t read_clock(clockid_t clock)

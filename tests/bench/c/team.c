@@ -13,7 +13,7 @@ struct snapshot {
 };
 
 int64_t team_window = 200 * MILLISECOND;
-__attribute__((aligned(CACHE_LINE))) bool team_stopped;
+alignas(CACHE_LINE) bool team_stopped;
 
 static struct {
     struct worker *workers;
@@ -90,7 +90,7 @@ static void prepare(int threads, long size, worker_body *body)
     team.size = threads;
     team.body = body;
     team.due = NOT_DUE;
-    MUST_PTHREAD(pthread_barrier_init(&team.gate, NULL, threads));
+    MUST_PTHREAD(pthread_barrier_init(&team.gate, nullptr, threads));
 }
 
 static struct team_result result(void)
@@ -107,26 +107,26 @@ struct team_result team_run_on(team_launcher *launch, int threads, long size, wo
 {
     pthread_t timekeeper;
     prepare(threads, size, body);
-    MUST_PTHREAD(pthread_create(&timekeeper, NULL, keep_time, NULL));
+    MUST_PTHREAD(pthread_create(&timekeeper, nullptr, keep_time, nullptr));
     launch(threads);
     CHECK(!team_running());
-    MUST_PTHREAD(pthread_join(timekeeper, NULL));
+    MUST_PTHREAD(pthread_join(timekeeper, nullptr));
     return result();
 }
 
 static void *start_worker(void *index)
 {
     team_work((int)(intptr_t)index);
-    return NULL;
+    return nullptr;
 }
 
 static void launch_pthreads(int threads)
 {
     pthread_t *handles = allocate(threads, sizeof *handles);
     for (intptr_t i = 0; i < threads; i++)
-        MUST_PTHREAD(pthread_create(&handles[i], NULL, start_worker, (void *)i));
+        MUST_PTHREAD(pthread_create(&handles[i], nullptr, start_worker, (void *)i));
     for (int i = 0; i < threads; i++)
-        MUST_PTHREAD(pthread_join(handles[i], NULL));
+        MUST_PTHREAD(pthread_join(handles[i], nullptr));
     free(handles);
 }
 

@@ -14,7 +14,7 @@ extern "C" {
 
 #define OPERATIONS_PER_CLOCK_CHECK 256
 
-struct __attribute__((aligned(CACHE_LINE))) worker {
+struct [[gnu::aligned(CACHE_LINE)]] worker {
     int index;
     int team_size;
     long size;           // the workload's SIZE

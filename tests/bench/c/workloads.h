@@ -3,7 +3,6 @@
 #ifndef BENCH_WORKLOADS_H
 #define BENCH_WORKLOADS_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -38,7 +37,7 @@ extern const struct workload barrier_workloads[], compute_workloads[], cxx_workl
 #define MUST(call) must_succeed((call), #call)
 #define MUST_PTHREAD(call) must_be_zero((call), #call)
 
-__attribute__((noreturn)) void fail_check(const char *condition, const char *file, int line);
+[[noreturn]] void fail_check(const char *condition, const char *file, int line);
 long must_succeed(long result, const char *call);
 void must_be_zero(int error, const char *call);
 

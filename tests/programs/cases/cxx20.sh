@@ -3,7 +3,7 @@
 
 prepare() {
     need_packages build-essential
-    c++ -std=c++20 -O2 -pthread -o primitives "$sources/primitives.cpp"
+    c++ -std=c++23 -O2 -pthread -o primitives "$sources/primitives.cpp"
 }
 
 check() {

@@ -43,7 +43,7 @@ static void *swap_blocks(void *number)
             block[i] = words;
         check_and_free(atomic_exchange(&slots[rand_r(&seed) % SLOTS], block));
     }
-    return NULL;
+    return nullptr;
 }
 
 int main(int argc, char **argv)
@@ -56,10 +56,10 @@ int main(int argc, char **argv)
     for (int wave = 0; wave < WAVES; wave++) {
         pthread_t threads[THREADS];
         for (size_t i = 0; i < THREADS; i++)
-            if (pthread_create(&threads[i], NULL, swap_blocks, (void *)i) != 0)
+            if (pthread_create(&threads[i], nullptr, swap_blocks, (void *)i) != 0)
                 errx(1, "cannot create a thread");
         for (size_t i = 0; i < THREADS; i++)
-            pthread_join(threads[i], NULL);
+            pthread_join(threads[i], nullptr);
     }
     for (int slot = 0; slot < SLOTS; slot++)
         check_and_free(slots[slot]);

@@ -20,7 +20,7 @@ struct node {
 static void *build_lists(void *result)
 {
     for (int round = 0; round < ROUNDS; round++) {
-        struct node *list = NULL;
+        struct node *list = nullptr;
         for (int i = 0; i < LENGTH; i++) {
             struct node *node = GC_MALLOC(sizeof *node);
             *node = (struct node){list, i + round};
@@ -31,20 +31,20 @@ static void *build_lists(void *result)
         for (; list; list = list->next)
             *(long *)result += list->value;
     }
-    return NULL;
+    return nullptr;
 }
 
 int main(void)
 {
     pthread_t threads[THREADS];
-    long sums[THREADS] = {0};
+    long sums[THREADS] = {};
     GC_INIT();
     GC_word collections_before = GC_get_gc_no();
     for (int i = 0; i < THREADS; i++)
-        if (pthread_create(&threads[i], NULL, build_lists, &sums[i]) != 0)
+        if (pthread_create(&threads[i], nullptr, build_lists, &sums[i]) != 0)
             return 1;
     for (int i = 0; i < THREADS; i++) {
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
         printf("sum %ld\n", sums[i]);
     }
     return GC_get_gc_no() > collections_before ? 0 : 1;

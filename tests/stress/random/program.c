@@ -9,7 +9,7 @@ enum {
 };
 
 Program program;
-_Thread_local Actor *self;
+thread_local Actor *self;
 
 uint64_t mix(uint64_t hash, uint64_t value)
 {
@@ -46,9 +46,9 @@ static void make_locks(void)
     for (int kind = 0; kind < MUTEX_KINDS; kind++)
         init_mutex(&program.mutexes[kind], kind, PTHREAD_PROCESS_PRIVATE);
     init_condition(&program.condition, CLOCK_MONOTONIC, PTHREAD_PROCESS_PRIVATE);
-    ZERO(pthread_rwlock_init(&program.rwlock, NULL));
+    ZERO(pthread_rwlock_init(&program.rwlock, nullptr));
     ZERO(pthread_spin_init(&program.spinlock, PTHREAD_PROCESS_PRIVATE));
-    ZERO(pthread_barrier_init(&program.gate, NULL, program.actor_count));
+    ZERO(pthread_barrier_init(&program.gate, nullptr, program.actor_count));
 }
 
 static void *act(void *actor)
@@ -69,7 +69,7 @@ static void *act(void *actor)
     pthread_barrier_wait(&program.gate);
     AWAIT(self->caught.received >= self->caught.sent &&
           program.process_signals.received >= program.process_signals.sent);
-    return NULL;
+    return nullptr;
 }
 
 static uint64_t outcome(void)
@@ -85,7 +85,7 @@ static uint64_t outcome(void)
 
 uint64_t run_program(unsigned seed, bool nested)
 {
-    pthread_t threads[MAX_ACTORS] = {0};
+    pthread_t threads[MAX_ACTORS] = {};
     /* The first cancellation loads it. A child forked just then could hang, natively too. */
     CHECK(nested || dlopen(LIBGCC_S_SO, RTLD_NOW));
     memset(&program, 0, sizeof program);
@@ -96,7 +96,7 @@ uint64_t run_program(unsigned seed, bool nested)
     for (int signal = AWAITED_SIGNAL; signal <= PROCESS_SIGNAL; signal++)
         block(signal);
     for (int i = 0; i < program.actor_count; i++)
-        ZERO(pthread_create(&threads[i], NULL, act, &program.actors[i]));
+        ZERO(pthread_create(&threads[i], nullptr, act, &program.actors[i]));
     for (int i = 0; i < program.actor_count; i++)
         join(threads[i]);
     return outcome();

@@ -66,7 +66,7 @@ typedef struct {
 } Program;
 
 extern Program program;
-extern _Thread_local Actor *self;
+extern thread_local Actor *self;
 
 uint64_t mix(uint64_t hash, uint64_t value);
 const Step *choose_step(unsigned random);

@@ -70,7 +70,7 @@ static void use_rwlock(Event *event)
     ZERO(pthread_rwlock_unlock(&program.rwlock));
 }
 
-static void count_under_spinlock(UNUSED Event *event)
+static void count_under_spinlock(Event *)
 {
     ZERO(pthread_spin_lock(&program.spinlock));
     program.under_spinlock++;
@@ -137,7 +137,7 @@ static void await_broadcast(Event *event)
 static long futex(Event *event, int operation, int value)
 {
     return pick(event, 2) ? RAW(SYS_futex, &event->done, operation, value)
-                          : syscall(SYS_futex, &event->done, operation, value, NULL);
+                          : syscall(SYS_futex, &event->done, operation, value, nullptr);
 }
 
 static void wake_futex(Event *event)
@@ -163,7 +163,7 @@ static void spin_until_published(Event *event)
 
 static void make_barrier(Event *event)
 {
-    ZERO(pthread_barrier_init(&event->barrier, NULL, 2));
+    ZERO(pthread_barrier_init(&event->barrier, nullptr, 2));
 }
 
 static void meet(Event *event)
@@ -225,9 +225,9 @@ static void await_data(Event *event, int epoll)
     if (way == 0)
         CHECK_EQ(PERSIST(poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1)), 1);
     else if (way == 1)
-        CHECK_EQ(PERSIST(select(fd + 1, &readers, NULL, NULL, NULL)), 1);
+        CHECK_EQ(PERSIST(select(fd + 1, &readers, nullptr, nullptr, nullptr)), 1);
     else if (way == 2) /* Natively too, stopping the process or ending a child can interrupt it. */
-        CHECK_EQ(TEMP_FAILURE_RETRY(epoll_wait(epoll, &(struct epoll_event){0}, 1, -1)), 1);
+        CHECK_EQ(TEMP_FAILURE_RETRY(epoll_wait(epoll, &(struct epoll_event){}, 1, -1)), 1);
 }
 
 static void receive_data(Event *event)
@@ -258,7 +258,7 @@ static void use_file(Event *event)
 
 /* ---- Signals ---- */
 
-static void receive_signal(int signal, siginfo_t *info, UNUSED void *context)
+static void receive_signal(int signal, siginfo_t *info, void *)
 {
     if (signal < SIGRTMIN) /* the actor raised it, at a known point */
         note(signal);
@@ -297,7 +297,7 @@ static void send_awaited_signal(Event *event)
     ZERO(pthread_sigqueue(target->thread, AWAITED_SIGNAL, next_value(event, &target->awaited)));
 }
 
-static void await_signal(UNUSED Event *event)
+static void await_signal(Event *)
 {
     siginfo_t info;
     sigset_t set = only(AWAITED_SIGNAL);
@@ -305,7 +305,7 @@ static void await_signal(UNUSED Event *event)
     self->awaited.received += info.si_value.sival_int;
 }
 
-static void raise_while_blocked(UNUSED Event *event)
+static void raise_while_blocked(Event *)
 {
     block(SIGUSR1);
     ZERO(raise(SIGUSR1));
@@ -314,7 +314,7 @@ static void raise_while_blocked(UNUSED Event *event)
     note(is_pending(SIGUSR1));
 }
 
-static void break_pipe(UNUSED Event *event)
+static void break_pipe(Event *)
 {
     Channel channel = open_socket_pair(SOCK_STREAM);
     OK(shutdown(channel.writer, SHUT_WR));
@@ -346,7 +346,7 @@ static void cancel_a_thread(Event *event)
     /* Cancelling could cut a handler short, natively too, and its signal would go uncounted. */
     bool takes_signals = !is_blocked(PROCESS_SIGNAL);
     block(PROCESS_SIGNAL);
-    ZERO(pthread_create(&thread, NULL, block_until_cancelled, event));
+    ZERO(pthread_create(&thread, nullptr, block_until_cancelled, event));
     if (takes_signals)
         unblock(PROCESS_SIGNAL);
     if (pick(event, 2))
@@ -380,25 +380,25 @@ static void fork_a_program(Event *event)
 }
 
 static const Step steps[] = {
-    {20, NULL, count_under_mutexes, count_under_mutexes},
-    {10, NULL, use_rwlock, use_rwlock},
-    {4, NULL, count_under_spinlock, count_under_spinlock},
+    {20, nullptr, count_under_mutexes, count_under_mutexes},
+    {10, nullptr, use_rwlock, use_rwlock},
+    {4, nullptr, count_under_spinlock, count_under_spinlock},
     {20, make_semaphore, post, await_post},
-    {4, make_semaphore, time_out, NULL},
-    {20, NULL, broadcast, await_broadcast},
-    {10, NULL, wake_futex, await_futex},
-    {1, NULL, publish, spin_until_published},
+    {4, make_semaphore, time_out, nullptr},
+    {20, nullptr, broadcast, await_broadcast},
+    {10, nullptr, wake_futex, await_futex},
+    {1, nullptr, publish, spin_until_published},
     {8, make_barrier, meet, meet},
-    {6, NULL, compute, NULL},
+    {6, nullptr, compute, nullptr},
     {16, make_channel, send_data, receive_data},
-    {3, NULL, use_file, NULL},
-    {20, NULL, interrupt, NULL},
-    {8, NULL, send_awaited_signal, await_signal},
-    {4, NULL, raise_while_blocked, NULL},
-    {3, NULL, break_pipe, NULL},
-    {6, make_semaphore, cancel_a_thread, NULL},
-    {1, NULL, pin_sometimes, NULL},
-    {2, NULL, fork_a_program, NULL},
+    {3, nullptr, use_file, nullptr},
+    {20, nullptr, interrupt, nullptr},
+    {8, nullptr, send_awaited_signal, await_signal},
+    {4, nullptr, raise_while_blocked, nullptr},
+    {3, nullptr, break_pipe, nullptr},
+    {6, make_semaphore, cancel_a_thread, nullptr},
+    {1, nullptr, pin_sometimes, nullptr},
+    {2, nullptr, fork_a_program, nullptr},
 };
 
 const Step *choose_step(unsigned random)

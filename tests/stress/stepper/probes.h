@@ -1,7 +1,6 @@
 /* See probes.S. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {

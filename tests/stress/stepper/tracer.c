@@ -30,14 +30,14 @@ static struct {
 static struct user_regs_struct registers_of(pid_t thread)
 {
     struct user_regs_struct registers;
-    OK(ptrace(PTRACE_GETREGS, thread, NULL, &registers));
+    OK(ptrace(PTRACE_GETREGS, thread, nullptr, &registers));
     return registers;
 }
 
 static unsigned long peek(pid_t thread, uintptr_t address)
 {
     errno = 0;
-    long word = ptrace(PTRACE_PEEKDATA, thread, address, NULL);
+    long word = ptrace(PTRACE_PEEKDATA, thread, address, nullptr);
     ZERO(errno);
     return word;
 }
@@ -51,7 +51,7 @@ static int signal_of(int status)
 static int mark_of(pid_t thread, int status)
 {
     siginfo_t info;
-    if (status >> 8 != SIGTRAP || ptrace(PTRACE_GETSIGINFO, thread, NULL, &info) != 0 ||
+    if (status >> 8 != SIGTRAP || ptrace(PTRACE_GETSIGINFO, thread, nullptr, &info) != 0 ||
         info.si_code != SI_KERNEL)
         return 0;
     return (uint8_t)peek(thread, registers_of(thread).rip + MARK_BYTE);
@@ -59,7 +59,7 @@ static int mark_of(pid_t thread, int status)
 
 static void resume(pid_t thread, int signal)
 {
-    CHECK(ptrace(PTRACE_CONT, thread, NULL, (long)signal) == 0 || errno == ESRCH);
+    CHECK(ptrace(PTRACE_CONT, thread, nullptr, (long)signal) == 0 || errno == ESRCH);
 }
 
 static void serve(pid_t thread, int status)
@@ -86,7 +86,7 @@ void serve_briefly(void)
     int status;
     pid_t thread;
     while (!(thread = OK(waitpid(-1, &status, __WALL | WNOHANG))))
-        if (sigtimedwait(&stops, NULL, &moment) < 0)
+        if (sigtimedwait(&stops, nullptr, &moment) < 0)
             return;
     serve(thread, status);
 }
@@ -100,7 +100,7 @@ pid_t trace_child(Body *body)
         _exit(EXIT_SUCCESS);
     }
     block(SIGCHLD);
-    if (ptrace(PTRACE_SEIZE, child, NULL, PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL) != 0)
+    if (ptrace(PTRACE_SEIZE, child, nullptr, PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL) != 0)
         skip("cannot trace a child");
     put_byte(go.writer, 'x');
     return child;
@@ -155,7 +155,7 @@ static int await_stop(pid_t thread, bool may_sleep)
 
 static int interrupt(pid_t thread)
 {
-    OK(ptrace(PTRACE_INTERRUPT, thread, NULL, NULL));
+    OK(ptrace(PTRACE_INTERRUPT, thread, nullptr, nullptr));
     return await_stop(thread, false);
 }
 
@@ -191,14 +191,14 @@ static void hide_trap_flag(pid_t thread, uintptr_t old_pc)
                   peek(thread, registers.rsp) & ~TRAP_FLAG));
     if (registers.eflags & TRAP_FLAG) {
         registers.eflags &= ~TRAP_FLAG;
-        OK(ptrace(PTRACE_SETREGS, thread, NULL, &registers));
+        OK(ptrace(PTRACE_SETREGS, thread, nullptr, &registers));
     }
 }
 
 StepResult step(pid_t thread)
 {
     uintptr_t pc = registers_of(thread).rip;
-    OK(ptrace(PTRACE_SINGLESTEP, thread, NULL, (long)take_owed_signal(thread)));
+    OK(ptrace(PTRACE_SINGLESTEP, thread, nullptr, (long)take_owed_signal(thread)));
     int status = await_stop(thread, true);
     if (!status)
         return ASLEEP;

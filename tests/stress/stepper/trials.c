@@ -31,7 +31,7 @@ static struct {
     atomic_bool is_last;
     atomic_bool signal_is_due; /* it was sent while the thread was held */
     atomic_int bystanders_run;
-} * trial;
+} *trial;
 
 /* ---- In the traced process ---- */
 
@@ -44,7 +44,7 @@ static void take(sem_t *semaphore)
     OK(TEMP_FAILURE_RETRY(sem_wait(semaphore)));
 }
 
-static void notice_signal(UNUSED int signal, UNUSED siginfo_t *info, void *context)
+static void notice_signal(int, siginfo_t *, void *context)
 {
     interrupted_pc = (void *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
     spoil_vectors();
@@ -66,17 +66,17 @@ static void cross_window(void)
     if (window->prepare)
         window->prepare();
     if (window->cancels_asynchronously)
-        ZERO(pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL));
-    interrupted_pc = NULL;
+        ZERO(pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, nullptr));
+    interrupted_pc = nullptr;
     window->run();
     CHECK(!trial->signal_is_due || interrupted_pc);
-    ZERO(pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, NULL));
+    ZERO(pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, nullptr));
     if (window->verify)
         window->verify();
     take(&dismissed);
 }
 
-static void note_unwinding(UNUSED void *argument)
+static void note_unwinding(void *)
 {
     was_unwound = true;
 }
@@ -85,7 +85,7 @@ static void note_unwinding(UNUSED void *argument)
 static void be_stepped(void)
 {
     Body *volatile call = cross_window;
-    pthread_cleanup_push(note_unwinding, NULL);
+    pthread_cleanup_push(note_unwinding, nullptr);
     call();
     pthread_cleanup_pop(false);
 }
@@ -107,11 +107,11 @@ static void disturb_and_dismiss(pthread_t stepped, Disturbance disturbance)
     for (int left = disturbance == PREEMPTION ? BYSTANDERS : disturbance == SIGNAL; left; left--)
         take(&noticed);
     if (disturbance == SIGNAL) /* a handler never sees a stub */
-        CHECK(dladdr(interrupted_pc, &(Dl_info){0}));
+        CHECK(dladdr(interrupted_pc, &(Dl_info){}));
     if (window->release)
         window->release();
     OK(sem_post(&dismissed));
-    CHECK(join(stepped) == NULL);
+    CHECK(join(stepped) == nullptr);
     FAILS_WITH(EAGAIN, sem_trywait(&noticed));
 }
 
@@ -209,7 +209,7 @@ static int measure_window(void)
     FAIL("the window takes another door: it has %d traps", traps);
 }
 
-static void report_hang(UNUSED int signal, UNUSED siginfo_t *info, UNUSED void *context)
+static void report_hang(int, siginfo_t *, void *)
 {
     FAIL("ended from outside");
 }

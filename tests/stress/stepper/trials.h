@@ -8,7 +8,7 @@
 #include "tracer.h"
 
 typedef struct {
-    Body *set_up;   /* once; may be NULL, like all but `run` */
+    Body *set_up;   /* once; may be nullptr, like all but `run` */
     Body *prepare;  /* before the window, in the stepped thread */
     Body *run;      /* passes MARK_BEGIN and MARK_END */
     Body *release;  /* lets a `run` that blocks finish */

@@ -65,7 +65,7 @@ static void *pass_messages(void *argument)
         increment_slowly(&passed);
         ZERO(pthread_mutex_unlock(&mutex));
     }
-    return NULL;
+    return nullptr;
 }
 
 int start_relays(void)

@@ -20,7 +20,7 @@ void *shared_file(const char *name, size_t size)
 {
     int file = OK(open(name, O_CREAT | O_RDWR, 0600));
     OK(ftruncate(file, size));
-    void *memory = (void *)OK(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+    void *memory = (void *)OK(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
     OK(close(file));
     return memory;
 }
