@@ -19,6 +19,7 @@ enum {
 };
 enum {
     STUB_AREA_BYTES = 8 * PAGE_BYTES,
+    STUBS_PER_AREA = STUB_AREA_BYTES / sizeof(struct stub),
     MAX_AREAS = 32
 };
 constexpr uintptr_t REACH = (uintptr_t)1 << 30;
@@ -172,7 +173,7 @@ static struct area *area_near(uintptr_t site)
         if (!area->next) {
             if (!(area->next = map_near(site)))
                 return nullptr;
-            area->end = area->next + STUB_AREA_BYTES / sizeof *area->next;
+            area->end = area->next + STUBS_PER_AREA;
         }
         if (area->next < area->end && is_near((uintptr_t)area->next, site))
             return area;

@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
-#define OS_WORD(value) ((long)_Generic(value, nullptr_t: 0, default: value))
+#define OS_WORD(value) ((long)_Generic((value), nullptr_t: 0, default: (value)))
 #define OS_CALL_PADDED(number, a, b, c, d, e, f, ...) \
     cpu_syscall(number, OS_WORD(a), OS_WORD(b), OS_WORD(c), OS_WORD(d), OS_WORD(e), OS_WORD(f))
 /* os_call(SYS_name, arguments...) */

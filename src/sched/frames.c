@@ -87,7 +87,7 @@ static struct cpu_frame *frame_allocate(void)
         frame = record->frame;
         pool_give(&frames.records, record);
     }
-    if (frame)
+    if (!guard)
         return frame;
     os_guard(guard, PAGE_BYTES); /* only a precaution: the runtime's calls nest to a fixed depth */
     return (struct cpu_frame *)(guard + SLOT_BYTES) - 1;

@@ -122,8 +122,8 @@ static NOINLINE uint64_t read_time(struct p *p)
     /* Some G that is taken for brief was not. Find out which, so that the right one is charged. */
     if (p->guesses_left == 0 && os_elapsed(load_relaxed(&p->run_started), now) > SURPRISE)
         p->guesses_left = -READINGS_AFTER_SURPRISE;
-    else if (p->guesses_left >= 0 || ++p->guesses_left == 0)
-        p->guesses_left = GUESSES;
+    else
+        p->guesses_left = p->guesses_left < -1 ? p->guesses_left + 1 : GUESSES;
     return now;
 }
 

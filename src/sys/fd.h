@@ -21,7 +21,7 @@ enum fd_kind {
     FD_TASK_LIST,   /* /proc/self/task */
 };
 
-enum direction {
+enum direction : bool {
     READING,
     WRITING
 };

@@ -21,7 +21,7 @@ long futex_wake_op(struct g *g, uint32_t *first, uint32_t *second, uint32_t firs
                    uint32_t second_limit, uint32_t operation);
 
 /* Ownership passes as in the kernel. Gs have no priorities to inherit. */
-enum pi_mode {
+enum [[clang::flag_enum]] pi_mode {
     PI_WAIT = 0,
     PI_TRY = 1,
     PI_SHARED = 2 /* the owner may be in another process */

@@ -36,7 +36,9 @@ static void by_close_range(int fd)
 
 static void by_fclose(int fd)
 {
-    ZERO(fclose(fdopen(fd, "r")));
+    FILE *stream = fdopen(fd, "r");
+    CHECK(stream);
+    ZERO(fclose(stream));
 }
 
 static void by_dup2_alone(int)

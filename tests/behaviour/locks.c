@@ -149,7 +149,7 @@ CASE(stdio)
     file = fopen("lines", "w+");
     CHECK(file);
     check_exclusion(print_in_two_steps);
-    rewind(file);
+    ZERO(fseek(file, 0, SEEK_SET));
     char line[32];
     for (long i = 0; i < guarded; i++) {
         CHECK(fgets(line, sizeof line, file));

@@ -90,7 +90,7 @@ static void hold_avx512(Probe *probe)
 }
 /* clang-format on */
 
-static struct {
+static struct vector_unit {
     void (*hold)(Probe *probe);
     int count, width, masks;
 } vector_unit;
@@ -145,7 +145,7 @@ static void run_rounds(Body *body)
 
 static void test_vectors(void (*hold)(Probe *), int count, int width, int masks)
 {
-    vector_unit = (typeof(vector_unit)){hold, count, width, masks};
+    vector_unit = (struct vector_unit){hold, count, width, masks};
     run_rounds(hold_patterns);
 }
 

@@ -48,6 +48,6 @@ CASE(reopens_2_after_closing_all)
 
 CASE(replaces_2)
 {
-    OK(dup2(creat("data", 0600), STDERR_FILENO));
+    OK(dup2(OK(creat("data", 0600)), STDERR_FILENO));
     write_own_line();
 }

@@ -55,6 +55,14 @@ static void *accept_clients(void *listener)
     err(EXIT_FAILURE, "cannot accept");
 }
 
+static int open_socket(void)
+{
+    int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    if (fd < 0)
+        err(EXIT_FAILURE, "cannot open a socket");
+    return fd;
+}
+
 static void serve(int listener, const struct sockaddr_un *address)
 {
     unlink(address->sun_path);
@@ -85,16 +93,16 @@ int main(int argc, char **argv)
     const char *argument = argc > 2 ? argv[2] : "";
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%s", argument);
-    linger_seconds = argc > 3 ? atoi(argv[3]) : 0;
+    linger_seconds = argc > 3 ? strtol(argv[3], nullptr, 10) : 0;
 
     if (strcmp(mode, "where") == 0)
         pthread_join(start(say_where, STDOUT_FILENO), nullptr);
     else if (strcmp(mode, "threads") == 0)
-        chain((void *)(intptr_t)atoi(argument));
+        chain((void *)strtol(argument, nullptr, 10));
     else if (strcmp(mode, "serve") == 0)
-        serve(socket(AF_UNIX, SOCK_STREAM, 0), &address);
+        serve(open_socket(), &address);
     else if (strcmp(mode, "ask") == 0)
-        ask(socket(AF_UNIX, SOCK_STREAM, 0), &address);
+        ask(open_socket(), &address);
     else
         errx(EXIT_FAILURE, "unknown mode '%s'", mode);
     return EXIT_SUCCESS;

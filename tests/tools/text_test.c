@@ -4,16 +4,21 @@
 
 #include <stdlib.h>
 
+static void assert_label(struct label label, const char *expected)
+{
+    ck_assert_str_eq(label.text, expected);
+}
+
 START_TEST(labels_choose_their_unit)
 {
-    ck_assert_str_eq(label_seconds(0.01234, 0.5).text, "12.3 ms");
-    ck_assert_str_eq(label_seconds(0.01234, 2).text, "0.012 s");
-    ck_assert_str_eq(label_bytes(3 << 19).text, "1.5 MiB");
-    ck_assert_str_eq(label_bytes(3 << 29).text, "1.50 GiB");
-    ck_assert_str_eq(label_count(999).text, "999");
-    ck_assert_str_eq(label_count(1234567).text, "1,234,567");
-    ck_assert_str_eq(label_figure(-123456.7).text, "-123,457");
-    ck_assert_str_eq(label_figure(0.000812).text, "0.000812");
+    assert_label(label_seconds(0.01234, 0.5), "12.3 ms");
+    assert_label(label_seconds(0.01234, 2), "0.012 s");
+    assert_label(label_bytes(3 << 19), "1.5 MiB");
+    assert_label(label_bytes(3 << 29), "1.50 GiB");
+    assert_label(label_count(999), "999");
+    assert_label(label_count(1234567), "1,234,567");
+    assert_label(label_figure(-123456.7), "-123,457");
+    assert_label(label_figure(0.000812), "0.000812");
 }
 END_TEST
 

@@ -14,6 +14,7 @@ static const char *parse(void (*parser)(struct options *, const char *), const c
 {
     static char log[1024];
     int capture = memfd_create("log", 0), original = dup(STDERR_FILENO);
+    ck_assert(capture >= 0 && original >= 0);
     dup2(capture, STDERR_FILENO);
     os_log_init();
     parser(&parsed, value);

@@ -45,12 +45,16 @@ static void serialize_alone(void)
     compiler_barrier();
 }
 
+static void allow_everything(void *code, size_t bytes)
+{
+    /* NOLINTNEXTLINE(clang-analyzer-security.MmapWriteExec): the code is patched as it runs */
+    ck_assert_int_eq(mprotect(code, bytes, PROT_READ | PROT_WRITE | PROT_EXEC), 0);
+}
+
 static void patch(const struct site_plan *plan)
 {
-    int everything = PROT_READ | PROT_WRITE | PROT_EXEC;
-    ck_assert_int_eq(mprotect(samples_text, samples_text_end - (char *)samples_text, everything),
-                     0);
-    ck_assert_int_eq(mprotect(&stub, sizeof stub, everything), 0);
+    allow_everything(samples_text, (uintptr_t)samples_text_end - (uintptr_t)samples_text);
+    allow_everything(&stub, sizeof stub);
     ck_assert(site_build_stub(&stub, plan, (int32_t)((uintptr_t)&current_g - cpu_tls())));
     stub.door = sample_door;
     site_redirect(&stub, serialize_alone);

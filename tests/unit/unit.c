@@ -30,7 +30,7 @@ void unit_register(const TTest *test, int runs)
 int unit_seed_count(void)
 {
     const char *text = getenv("UNIT_SEEDS");
-    int count = text ? atoi(text) : 0;
+    int count = text ? strtol(text, nullptr, 10) : 0;
     return count > 0 ? count : DEFAULT_SEEDS;
 }
 

@@ -51,7 +51,7 @@ char *target_find(const char *name)
             error = EACCES;
         free(path);
         folder += length;
-        if (!*folder)
+        if (!*folder) /* NOLINT(clang-analyzer-security.ArrayBound): strcspn stops at the end */
             break;
     }
     errno = error;

@@ -30,8 +30,8 @@ struct label failure_describe_status(int status)
 static bool show_tail(FILE *stream, const char *name)
 {
     char tail[TAIL_BYTES + 1] = "";
-    if (fseek(stream, -TAIL_BYTES, SEEK_END) != 0)
-        rewind(stream);
+    if (fseek(stream, -TAIL_BYTES, SEEK_END) != 0 && fseek(stream, 0, SEEK_SET) != 0)
+        return false;
     size_t length = fread(tail, 1, TAIL_BYTES, stream);
     if (length == 0 || strlen(tail) < length)
         return false;

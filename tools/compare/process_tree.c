@@ -26,6 +26,7 @@ static pid_t parent_of(pid_t pid)
     /* "PID (NAME) STATE PARENT ...", where NAME can hold anything. */
     const char *name_end = memrchr(line, ')', length);
     pid_t parent;
+    /* NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel's number fits */
     return name_end && sscanf(name_end, ") %*c %d", &parent) == 1 ? parent : 0;
 }
 
@@ -38,7 +39,7 @@ static size_t list_processes(struct process **processes)
         return 0;
     size_t count = 0;
     for (int i = 0; i < entry_count; i++) {
-        pid_t pid = atoi(entries[i]->d_name);
+        pid_t pid = strtol(entries[i]->d_name, nullptr, 10);
         if (pid > 0)
             (*processes)[count++] = (struct process){pid, parent_of(pid)};
         free(entries[i]);

@@ -57,6 +57,7 @@ static pid_t status_number(pid_t tid, const char *key)
 static bool read_sleeper(struct thread *thread)
 {
     unsigned long sp, pc;
+    /* NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel's numbers fit */
     if (sscanf(proc_line(thread->tid, "syscall", ""), "%*d %*x %*x %*x %*x %*x %*x %lx %lx", &sp,
                &pc) != 2)
         return false;

@@ -253,7 +253,7 @@ bool read_text(const char *path, char *text, size_t size);
 
 /* Reports errors as syscall() does. */
 long raw_syscall6(long number, long a, long b, long c, long d, long e, long f);
-#define WORD(value) ((long)_Generic(value, nullptr_t: 0, default: value))
+#define WORD(value) ((long)_Generic((value), nullptr_t: 0, default: (value)))
 #define RAW_PADDED(number, a, b, c, d, e, f, ...) \
     raw_syscall6(number, WORD(a), WORD(b), WORD(c), WORD(d), WORD(e), WORD(f))
 #define RAW(...) RAW_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)

@@ -136,6 +136,7 @@ static char *pattern;
 
 static void send_pattern(int connection, long size)
 {
+    CHECK(size > 0);
     long offset = 0;
     while (send(connection, pattern + offset, size, MSG_NOSIGNAL) == size)
         offset = (offset + size) % PATTERN_PERIOD;

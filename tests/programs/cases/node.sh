@@ -2,10 +2,10 @@
 # Node runs workers that share memory, beside libuv's pool and V8's own threads.
 
 prepare() {
-    need_packages nodejs
+    [ "$(node -p 'parseInt(process.versions.node)')" -ge 26 ] || reject "this needs Node.js 26"
     cp "$sources/workers.js" .
 }
 
 check() {
-    subject /usr/bin/node workers.js
+    subject node workers.js
 }
