@@ -30,7 +30,6 @@ constexpr uintptr_t REACH = (uintptr_t)1 << 30;
 static struct {
     struct lock lock;
     _Atomic bool enabled;
-    int32_t tls_offset;
     _Atomic uint32_t final_traps; /* libc has one site for all handlers */
     struct area {
         struct stub *next, *end;
@@ -43,7 +42,7 @@ static struct {
 
 void patch_init(int32_t tls_offset)
 {
-    cpu_restorer_route.tls_offset = patcher.tls_offset = tls_offset;
+    cpu_restorer_route.tls_offset = tls_offset;
     patcher.enabled = options.patch && _dl_find_object && os_barrier_init();
 }
 
@@ -201,7 +200,7 @@ static bool patch_site(uintptr_t site)
     struct stub *stub = area->next;
     if (!set_writable((uintptr_t)stub, (uintptr_t)(stub + 1), true))
         return false;
-    bool built = site_build_stub(stub, &plan, patcher.tls_offset);
+    bool built = site_build_stub(stub, &plan, (int32_t)cpu_restorer_route.tls_offset);
     set_writable((uintptr_t)stub, (uintptr_t)(stub + 1), false);
 
     uintptr_t jump = plan.replay ? plan.replay : plan.hole;

@@ -21,6 +21,13 @@ enum {
 #define HOG_TURN CYCLES_IN_MICROSECONDS(1000)
 #define HOG_PERIOD CYCLES_IN_MICROSECONDS(2000)
 
+static void enqueue_globally(struct g_list *list)
+{
+    lock_take(&sched.lock, RANK_SCHED);
+    g_list_append(&sched.runnable, list);
+    lock_drop(&sched.lock, RANK_SCHED);
+}
+
 static NOINLINE void overflow(struct p *p, struct g *g)
 {
     struct g_list half = {};
@@ -28,9 +35,7 @@ static NOINLINE void overflow(struct p *p, struct g *g)
         if (runq_put(&p->runq, g))
             return;
     g_list_push(&half, g);
-    lock_take(&sched.lock, RANK_SCHED);
-    g_list_append(&sched.runnable, &half);
-    lock_drop(&sched.lock, RANK_SCHED);
+    enqueue_globally(&half);
 }
 
 void p_enqueue(struct p *p, struct g *g)
@@ -227,9 +232,7 @@ void p_note_yield(struct p *p)
     struct g_list round = {};
     for (struct g *g; (g = runq_get(&p->runq));)
         g_list_push(&round, g);
-    lock_take(&sched.lock, RANK_SCHED);
-    g_list_append(&sched.runnable, &round);
-    lock_drop(&sched.lock, RANK_SCHED);
+    enqueue_globally(&round);
 }
 
 static void run(struct m *m, struct g *g)

@@ -121,7 +121,7 @@ static inline bool fd_defer(struct g *g, uint8_t *calls_to_defer)
 constexpr long CANNOT_PARK = INT64_MIN + 1;
 
 /* Parks and retries until the attempt gives a result. Returns that, -EAGAIN at the deadline,
- * -ERESTARTSYS, or CANNOT_PARK if the call has to be handed off. */
+ * a restart code, or CANNOT_PARK if the call has to be handed off. */
 long fd_wait_and_retry(struct g *g, const struct fd_wait *wait, fd_attempt *attempt, void *context);
 /* The same, for a call that waits as a read does and that found nothing at `edges`. */
 long fd_wait_to_read(struct g *g, int fd, uint32_t edges, uint64_t timeout, fd_attempt *attempt,

@@ -39,7 +39,10 @@ long fd_wait_and_retry(struct g *g, const struct fd_wait *wait, fd_attempt *atte
     }
     if (!was_holding)
         fd_leave(waiter);
-    return result == -EAGAIN && end == WAIT_INTERRUPTED ? -ERESTARTSYS : result;
+    if (result != -ERESTARTSYS && (result != -EAGAIN || end != WAIT_INTERRUPTED))
+        return result;
+    /* As in the kernel, SA_RESTART does not apply to a socket with a timeout. */
+    return wait->deadline.time == NEVER ? -ERESTARTSYS : -ERESTARTNOHAND;
 }
 
 long fd_wait_to_read(struct g *g, int fd, uint32_t edges, uint64_t timeout, fd_attempt *attempt,
@@ -48,6 +51,5 @@ long fd_wait_to_read(struct g *g, int fd, uint32_t edges, uint64_t timeout, fd_a
     struct fd_waiter waiter = {.g = g, .fd = fd};
     struct fd_wait wait = {
         .waiter = &waiter, .events = EPOLLIN, .edges = edges, .deadline = deadline_after(timeout)};
-    long result = fd_wait_and_retry(g, &wait, attempt, context);
-    return result == -ERESTARTSYS && timeout != NEVER ? -ERESTARTNOHAND : result;
+    return fd_wait_and_retry(g, &wait, attempt, context);
 }

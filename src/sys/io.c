@@ -94,7 +94,7 @@ static NOINLINE long wait_and_transfer(struct g *g, struct transfer *transfer,
     long result = fd_wait_and_retry(g, &wait, transfer_try, transfer);
     if (result == CANNOT_PARK && transfer->done && waiter->is_linked)
         result = finish_without_poller(g, transfer, (short)wait.events);
-    return result == -ERESTARTSYS && mode.timeout != NEVER ? -ERESTARTNOHAND : result;
+    return result;
 }
 
 /* A transfer in several steps holds the file: the rest must not go to whatever gets its number. */

@@ -11,7 +11,7 @@ struct splicing {
     struct fd_waiter output; /* only holds the file */
 };
 
-long sys_splices(struct g *g, const struct syscall *call)
+long sys_bypassing_write(struct g *g, const struct syscall *call)
 {
     fd_note_bypass(g, (int)call->arg[call->number == SYS_tee]);
     return sys_may_signal(g, call);

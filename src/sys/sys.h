@@ -27,7 +27,7 @@ syscall_handler sys_flock, sys_lock_range;
 syscall_handler sys_poll, sys_select, sys_epoll_wait;
 syscall_handler sys_close, sys_close_range, sys_dup, sys_dup_onto, sys_fcntl, sys_ioctl,
     sys_setsockopt, sys_socket, sys_pipe, sys_shutdown, sys_io_submit, sys_pidfd_getfd,
-    sys_may_signal, sys_splices;
+    sys_may_signal, sys_bypassing_write;
 syscall_handler sys_io_uring_setup, sys_io_uring_register, sys_io_uring_enter, sys_semtimedop,
     sys_io_getevents;
 syscall_handler sys_futex, sys_futex_waitv, sys_futex_wake2, sys_futex_wait2, sys_futex_requeue2;

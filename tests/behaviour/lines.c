@@ -170,9 +170,9 @@ static void read_messages(void)
     int message[25], next[WRITERS] = {};
     for (int i = 0; i < WRITERS * MESSAGES; i++) {
         /* Now and then with too little room. */
-        for (size_t done = 0; done < sizeof message;)
-            done += OK(read(line.reader, (char *)message + done,
-                            MIN(sizeof message - done, i % 7 ? 100U : 60U)));
+        for (size_t done = 0, size = sizeof message; done < size;)
+            done +=
+                OK(read(line.reader, (char *)message + done, MIN(size - done, i % 7 ? 100U : 60U)));
         CHECK_EQ(message[LENGTH(message) - 1], message[0]);
         CHECK_EQ(message[0] / WRITERS, next[message[0] % WRITERS]++);
     }
