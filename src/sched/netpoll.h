@@ -47,9 +47,10 @@ struct fd_facts {
     uint32_t credit;        /* bytes that a pipe is expected to move without blocking */
     uint32_t private_epoch; /* no other descriptor refers to the file while this is current */
     uint8_t waits_in_a_row; /* by reads */
-    bool reader_is_near;    /* these four are for sys/line.c */
-    uint32_t served_at;     /* 1 + the edges before the last read, if a writer served that */
-    uint32_t empty_after;   /* 1 + the writes through the kernel that are known to have been read */
+    uint8_t incoming_cpu, requests_on_trust; /* see sys/follow.c */
+    bool reader_is_near;                     /* these four are for sys/line.c */
+    uint32_t served_at;   /* 1 + the edges before the last read, if a writer served that */
+    uint32_t empty_after; /* 1 + the writes through the kernel that are known to have been read */
     uintptr_t lines[2];
     union {
         uint64_t timeout[2];

@@ -11,6 +11,7 @@ enum {
     WHOLE = 256, /* as a share */
     MEMORY = 8,  /* in requests */
     SKIPPED_IN_VAIN = 15,
+    REQUESTS_ON_TRUST = 7,
     TOLERATED_IMBALANCE = 12 /* in Gs */
 };
 /* With its client on the same CPU, a G may find the next request every time and never park. */
@@ -25,11 +26,24 @@ static struct p *switching_p_on(uint32_t cpu, uint64_t now)
     return nullptr;
 }
 
-static NOINLINE void follow(struct g *g, struct p *own, int fd)
+/* A sender seldom changes its CPU, so a G that is there already does not ask every time. */
+static uint32_t incoming_cpu(int fd, struct fd_facts *facts, uint32_t own_cpu)
 {
+    if (facts->requests_on_trust && facts->incoming_cpu == (uint8_t)own_cpu) {
+        facts->requests_on_trust--;
+        return own_cpu;
+    }
     uint32_t cpu = UINT32_MAX;
     socklen_t size = sizeof cpu;
     os_call(SYS_getsockopt, fd, SOL_SOCKET, SO_INCOMING_CPU, &cpu, &size);
+    facts->incoming_cpu = (uint8_t)cpu;
+    facts->requests_on_trust = REQUESTS_ON_TRUST;
+    return cpu;
+}
+
+static NOINLINE void follow(struct g *g, struct p *own, int fd, struct fd_facts *facts)
+{
+    uint32_t cpu = incoming_cpu(fd, facts, load_relaxed(&own->cpu));
     bool is_local = cpu == load_relaxed(&own->cpu);
     own->local_requests = (own->local_requests * (MEMORY - 1) + is_local * WHOLE) / MEMORY;
     if (own->local_requests < WHOLE / 4) {
@@ -55,6 +69,6 @@ void request_note(struct g *g, int fd, struct fd_record *record)
         p->requests_to_skip--;
         return;
     }
-    follow(g, p, fd);
+    follow(g, p, fd, &record->facts);
     g->asked_at = cpu_cycles();
 }

@@ -68,6 +68,10 @@ static NOINLINE long wait_and_transfer(struct g *g, struct transfer *transfer,
     }
     if (!may_wait(transfer))
         return -EAGAIN;
+    if (deserves_another_turn(transfer, &record->facts)) {
+        transfer->deferrals++;
+        return DEFER_AGAIN;
+    }
     int fd = waiter->is_linked ? fd_begin_try(waiter) : waiter->fd;
     struct fd_mode mode = fd_mode(fd, fd_record_if_any(fd), transfer->direction);
     fd_end_try(waiter, false);
@@ -75,10 +79,6 @@ static NOINLINE long wait_and_transfer(struct g *g, struct transfer *transfer,
         return transfer->is_untried ? transfer_try(g, fd, transfer) : -EAGAIN;
     if (!transfer->done && transfer_names_receiver(transfer))
         return CANNOT_PARK;
-    if (deserves_another_turn(transfer, &record->facts)) {
-        transfer->deferrals++;
-        return DEFER_AGAIN;
-    }
     if (reads) {
         record->facts.reads_to_defer = CALLS_TO_DEFER;
         record->facts.waits_in_a_row++;
