@@ -4,6 +4,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE
 # read all of a siginfo_t or an epoll_event.
 AM_CFLAGS = -std=gnu23 -fzero-init-padding-bits=unions $(WARNING_FLAGS) -Wmissing-prototypes
 AM_CXXFLAGS = -std=c++23 $(WARNING_FLAGS)
+ARFLAGS = cr
 
 bin_PROGRAMS =
 check_PROGRAMS =
