@@ -78,12 +78,15 @@ NOINLINE enum fd_kind fd_learn_kind(int fd, struct fd_record *record)
     enum fd_kind kind = kind_of(fd, status.stx_mode);
     bool is_line = (S_ISFIFO(status.stx_mode) || S_ISSOCK(status.stx_mode)) &&
                    line_recall(fd, status.stx_ino, lines);
+    bool is_own_writer = S_ISFIFO(status.stx_mode) && !is_line &&
+                         (os_call(SYS_fcntl, fd, F_GETFL) & O_ACCMODE) == O_RDWR;
     /* It may be a private pipe of ours, opened again through /proc. */
     if (S_ISFIFO(status.stx_mode) && !is_line && (fd > STDERR_FILENO || generation))
         fd_note_sharing();
     if (begin_update(record, generation)) {
         record->facts.kind = kind;
         record->facts.is_pipe = S_ISFIFO(status.stx_mode);
+        record->facts.polls_truly = is_own_writer;
         record->facts.lines[READING] = lines[READING];
         record->facts.lines[WRITING] = lines[WRITING];
         lock_drop(&record->lock, RANK_FD);

@@ -52,7 +52,8 @@ struct fd_mode fd_mode(int fd, struct fd_record *record, enum direction directio
 /* For a descriptor that the G has just made. Takes an error in its place, too. */
 void fd_note_facts(const struct g *g, long fd, struct fd_facts facts);
 /* A read that cannot park yet. Until a named pipe has had a writer, poll says that it is not ready
- * though a read ends at once; one that has to wait for its data shows that this is over. */
+ * though a read ends at once; one that has to wait for its data shows that this is over. A pipe
+ * that is open both ways has a writer from the start. */
 long fd_read_and_learn(struct g *g, const struct syscall *call, struct fd_record *record);
 struct fd_facts fd_new_facts(enum fd_kind kind, bool nonblocking);
 /* Before a call other than a write that changes what the other end would read. */
@@ -116,6 +117,14 @@ static inline bool fd_defer(struct g *g, uint8_t *calls_to_defer)
     }
     *calls_to_defer = 0;
     return false;
+}
+
+/* fd_record_to_park, for a call that waits by fd_wait_to_read. It has not begun yet, so whatever
+ * other Gs do to the descriptor meanwhile came first. */
+static inline struct fd_record *fd_record_to_read(struct g *g, int fd)
+{
+    struct fd_record *record = fd_record_to_park(g, fd);
+    return record && fd_defer(g, &record->facts.reads_to_defer) ? fd_record_to_park(g, fd) : record;
 }
 
 constexpr long CANNOT_PARK = INT64_MIN + 1;

@@ -48,6 +48,7 @@ long fd_wait_and_retry(struct g *g, const struct fd_wait *wait, fd_attempt *atte
 long fd_wait_to_read(struct g *g, int fd, uint32_t edges, uint64_t timeout, fd_attempt *attempt,
                      void *context)
 {
+    fd_record(fd)->facts.reads_to_defer = CALLS_TO_DEFER;
     struct fd_waiter waiter = {.g = g, .fd = fd};
     struct fd_wait wait = {
         .waiter = &waiter, .events = EPOLLIN, .edges = edges, .deadline = deadline_after(timeout)};

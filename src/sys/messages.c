@@ -19,8 +19,8 @@ static bool waits_once(const struct syscall *call)
 long sys_recvmmsg(struct g *g, const struct syscall *call)
 {
     int fd = (int)call->arg[0];
-    struct fd_record *record = fd_record_to_park(g, fd);
-    if (!record || !waits_once(call) || fd_kind(fd, record) != FD_SOCKET)
+    struct fd_record *record = waits_once(call) ? fd_record_to_read(g, fd) : nullptr;
+    if (!record || fd_kind(fd, record) != FD_SOCKET)
         return g_call(g, call);
     uint32_t edges = record->edges;
     long result = try_receive(g, fd, (void *)call);

@@ -69,7 +69,7 @@ static long wait_for_input(struct g *g, struct splicing *splicing, struct fd_rec
 static long splice_by_parking(struct g *g, const struct syscall *call)
 {
     int input = (int)call->arg[0], output = (int)call->arg[2];
-    struct fd_record *source = fd_record_to_park(g, input), *target = fd_record(output);
+    struct fd_record *source = fd_record_to_read(g, input), *target = fd_record(output);
     if (!source || !target)
         return CANNOT_PARK;
     uint32_t edges = source->edges, closes = load_acquire(&target->closes);

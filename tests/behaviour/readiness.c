@@ -40,17 +40,28 @@ static void read_end(void)
     ZERO(read(source.reader, &byte, 1));
 }
 
+static void check_readers_park(void)
+{
+    Team readers = start_team(CROWD, read_x);
+    check_threads_are_parked();
+    for (int i = 0; i < CROWD; i++)
+        put_byte(source.writer, 'x');
+    join_team(readers);
+}
+
+CASE(a_fifo_that_is_open_both_ways)
+{
+    source = open_two_way_fifo();
+    check_readers_park();
+}
+
 CASE(a_fifo_that_has_been_waited_for)
 {
     source = open_fifo();
     pthread_t first = start_blocked(read_x);
     put_byte(source.writer, 'x');
     join(first);
-    Team readers = start_team(CROWD, read_x);
-    check_threads_are_parked();
-    for (int i = 0; i < CROWD; i++)
-        put_byte(source.writer, 'x');
-    join_team(readers);
+    check_readers_park();
 
     FAILS_WITH(EBADF, read(source.writer, &byte, 1));
     ZERO(read(source.reader, &byte, 0));

@@ -27,6 +27,14 @@ Channel open_fifo(void)
     return fifo;
 }
 
+Channel open_two_way_fifo(void)
+{
+    OK(mkfifo("channel", 0600));
+    int fd = OK(open("channel", O_RDWR));
+    OK(unlink("channel"));
+    return (Channel){fd, fd};
+}
+
 Channel open_socket_pair(int type)
 {
     int ends[2];

@@ -234,6 +234,7 @@ typedef struct {
 
 Channel open_pipe(void);
 Channel open_fifo(void);
+Channel open_two_way_fifo(void);
 Channel open_socket_pair(int type);
 Channel open_tcp_pair(void);
 int listen_on_loopback(void);

@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <semaphore.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 enum {
     MESSAGES = 4,
@@ -17,14 +16,6 @@ static sem_t gate;
 static volatile long passed;
 
 /* The first wait on a named FIFO is handed off, so it needs a kernel thread. */
-static Channel open_two_way_fifo(void)
-{
-    OK(mkfifo("fifo", 0600));
-    int fd = OK(open("fifo", O_RDWR));
-    OK(unlink("fifo"));
-    return (Channel){fd, fd};
-}
-
 void open_links(void)
 {
     for (int i = 0; i < LENGTH(links); i++)
