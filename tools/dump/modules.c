@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* From libstdc++, whose header is for C++ only. */
+/* From libsupc++, whose header is for C++ only. */
 char *__cxa_demangle(const char *name, char *buffer, size_t *length, int *status);
 
 struct inspect_anchor anchor;
