@@ -76,7 +76,9 @@ std::array<std::optional<std::latch>, 3> latches;
 
 void meet_at_latch(const worker *self, uint64_t round)
 {
-    latches[round % latches.size()]->arrive_and_wait();
+    auto &latch = latches[round % latches.size()];
+    CHECK(latch);
+    latch->arrive_and_wait();
     if (self->index == 0)
         latches[(round + 2) % latches.size()].emplace(self->team_size);
 }
