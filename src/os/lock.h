@@ -16,6 +16,7 @@ enum lock_rank {
     RANK_FD,
     RANK_FD_SECOND,
     RANK_TIMERS,
+    RANK_TIMER_CLOCKS,
     RANK_MAPPINGS,
     RANK_SCHED,
     RANK_M_LIST,

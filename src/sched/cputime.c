@@ -39,7 +39,7 @@ uint64_t m_charge_call(struct m *m, uint64_t cycles)
     return cycles > CYCLES_IN_MICROSECONDS(10) ? m_charge_long_burst(m, cycles) : cycles;
 }
 
-uint64_t g_cpu_time(struct g *g)
+static uint64_t estimate_cpu_time(const struct g *g)
 {
     struct m *m = g_m(g);
     uint64_t cycles = load_relaxed(&g->cpu_cycles);
@@ -50,10 +50,28 @@ uint64_t g_cpu_time(struct g *g)
             burst = min_u64(burst, uncharged_cycles(m, os_clock(thread_cpu_clock(m->tid))));
         cycles += burst;
     }
+    return os_cycles_to_time(cycles) + (g == all_gs.main ? all_gs.main_cpu_time : 0);
+}
+
+uint64_t g_cpu_time(struct g *g)
+{
+    const struct m *m = g->pinned_m;
+    int64_t lead = m ? g->clock_lead : 0;
+    /* NEVER too if the M has just ended. */
+    uint64_t of_m = lead ? os_clock(thread_cpu_clock(m->tid)) : NEVER;
+    uint64_t time = of_m == NEVER ? estimate_cpu_time(g)
+                    : lead < 0    ? os_elapsed(-lead, of_m)
+                                  : of_m + lead;
     /* An estimate may be too high, and the clock must not run backwards. */
-    uint64_t time = os_cycles_to_time(cycles) + (g == all_gs.main ? all_gs.main_cpu_time : 0);
     uint64_t reported = g->cpu_time_reported;
     while (time > reported && !atomic_compare_exchange_weak(&g->cpu_time_reported, &reported, time))
         continue;
     return max_u64(time, reported);
+}
+
+int64_t g_follow_clock_of(struct g *g, const struct m *pinned_m)
+{
+    int64_t earlier = 0;
+    int64_t lead = (int64_t)(g_cpu_time(g) - os_clock(thread_cpu_clock(pinned_m->tid))) | 1;
+    return atomic_compare_exchange_strong(&g->clock_lead, &earlier, lead) ? lead : earlier;
 }

@@ -153,8 +153,9 @@ struct g {
     uint64_t contended_at; /* when it last found a mutex locked, in cycles */
     uint64_t lock_rate_noted_at;
     _Atomic uint64_t cpu_time_reported;
-    uint32_t *clear_tid; /* where it announces its exit */
-    uint32_t *tid_word;  /* where libc keeps its tid */
+    _Atomic int64_t clock_lead; /* of its CPU clock over its pinned M's; 0 unless it follows that */
+    uint32_t *clear_tid;        /* where it announces its exit */
+    uint32_t *tid_word;         /* where libc keeps its tid */
     void *robust_list;
     const struct filter *filter;        /* its newest for seccomp */
     struct stack_slot *stack;           /* if that came from the pool */

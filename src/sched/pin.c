@@ -68,6 +68,7 @@ void g_forget_pin(struct g *g)
     struct m *m = g->pinned_m;
     g->pinned_m = nullptr;
     g->pin_kind = PIN_NONE;
+    g->clock_lead = 0;
     lock_drop(&pin_lock, RANK_PIN);
     if (m) {
         m->pinned_g = nullptr;

@@ -258,6 +258,9 @@ static inline void solo_withdraw(const struct m *m)
 /* ---- CPU time (cputime.c) ---- */
 
 uint64_t g_cpu_time(struct g *g);
+/* From now on the G's CPU clock runs with that of the M which it is pinned to, as the kernel's
+ * timers do. Returns how far it is ahead. */
+int64_t g_follow_clock_of(struct g *g, const struct m *pinned_m);
 /* The calling M's; all zero if a filter refuses to tell. */
 struct m_usage m_usage_so_far(void);
 

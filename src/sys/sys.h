@@ -31,7 +31,10 @@ syscall_handler sys_close, sys_close_range, sys_dup, sys_dup_onto, sys_fcntl, sy
 syscall_handler sys_io_uring_setup, sys_io_uring_register, sys_io_uring_enter, sys_semtimedop,
     sys_io_getevents;
 syscall_handler sys_futex, sys_futex_waitv, sys_futex_wake2, sys_futex_wait2, sys_futex_requeue2;
-syscall_handler sys_sleep, sys_sched_yield, sys_clock, sys_getrusage, sys_timer_create;
+syscall_handler sys_sleep, sys_sched_yield, sys_clock, sys_getrusage;
+syscall_handler sys_timer_create, sys_timer_settime, sys_timer_delete;
+/* The tid in a thread's CPU clock, or -1 for any other clock. */
+int32_t clock_tid(const struct g *g, clockid_t clock);
 syscall_handler sys_mmap, sys_munmap, sys_mprotect, sys_madvise, sys_mremap, sys_shmat,
     sys_mlockall;
 syscall_handler sys_clone, sys_exit, sys_gettid, sys_set_tid_address, sys_set_robust_list,

@@ -69,6 +69,8 @@ static syscall_handler *const table[NR_LIMIT] = {
     [SYS_clock_settime] = sys_clock,
     [SYS_getrusage] = sys_getrusage,
     [SYS_timer_create] = sys_timer_create,
+    [SYS_timer_settime] = sys_timer_settime,
+    [SYS_timer_delete] = sys_timer_delete,
 
     /* Memory */
     [SYS_mmap] = sys_mmap,
@@ -223,10 +225,8 @@ static syscall_handler *const table[NR_LIMIT] = {
     [SYS_getcpu] = sys_direct,
     [SYS_sched_get_priority_max] = sys_direct,
     [SYS_sched_get_priority_min] = sys_direct,
-    [SYS_timer_settime] = sys_direct,
     [SYS_timer_gettime] = sys_direct,
     [SYS_timer_getoverrun] = sys_direct,
-    [SYS_timer_delete] = sys_direct,
     [SYS_timerfd_settime] = sys_direct,
     [SYS_timerfd_gettime] = sys_direct,
     [SYS_getsockname] = sys_direct,

@@ -1,4 +1,4 @@
-/* Sleeping, yielding, and the clocks and timers of threads. */
+/* Sleeping, yielding, and the clocks of threads. */
 #include "signal/signal.h"
 #include "sys/sys.h"
 
@@ -18,8 +18,7 @@ long sys_read_timeout(long address, uint64_t *time)
     return 0;
 }
 
-/* The tid in a thread's CPU clock, or -1 for any other clock. */
-static int32_t clock_tid(const struct g *g, clockid_t clock)
+int32_t clock_tid(const struct g *g, clockid_t clock)
 {
     if (clock == CLOCK_THREAD_CPUTIME_ID)
         return g->tid;
@@ -118,31 +117,4 @@ long sys_getrusage(struct g *g, const struct syscall *call)
                             .ru_maxrss = usage.ru_maxrss,
                             .ru_nvcsw = g->wakes};
     return user_copy((void *)call->arg[1], &usage, sizeof usage) ? 0 : -EFAULT;
-}
-
-/* A timer that counts a thread's CPU time, or signals a thread, needs a real one. */
-long sys_timer_create(struct g *g, const struct syscall *call)
-{
-    struct syscall real = *call;
-    struct sigevent event;
-    int32_t tid = clock_tid(g, (clockid_t)call->arg[0]);
-    if (tid >= 0) {
-        struct g *target = g_find(tid);
-        struct m *m = target ? g_pin(g, target, PIN_ALONE) : nullptr;
-        if (!m)
-            return target ? -EAGAIN : -EINVAL;
-        real.arg[0] = thread_cpu_clock(m->tid);
-    }
-    if (call->arg[1] && user_copy(&event, (void *)call->arg[1], sizeof event) &&
-        event.sigev_notify == SIGEV_THREAD_ID) {
-        struct g *target = g_find(event._sigev_un._tid);
-        if (!target || event.sigev_signo < 1 || event.sigev_signo > SIGNAL_LIMIT)
-            return -EINVAL;
-        struct m *m = signal_aim(g, target, SIGNAL_BIT(event.sigev_signo));
-        if (!m)
-            return -EAGAIN;
-        event._sigev_un._tid = m->tid;
-        real.arg[1] = (long)&event;
-    }
-    return os_forward(&real);
 }

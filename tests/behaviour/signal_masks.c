@@ -386,6 +386,30 @@ CASE(timer_on_a_threads_cpu_clock)
     test_timer(CLOCK_THREAD_CPUTIME_ID);
 }
 
+static void await_cpu_time_deadline(void)
+{
+    burn_cpu(40);
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_NONE};
+    OK(timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer));
+    long deadline_ms = clock_ns(CLOCK_THREAD_CPUTIME_ID) / MS + 60000;
+    struct itimerspec setting = {.it_value = duration(deadline_ms)};
+    OK(timer_settime(timer, TIMER_ABSTIME, &setting, nullptr));
+    for (int i = 0; i < 100; i++)
+        nap(1); /* the timer counts the cost of waiting too */
+    long before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    OK(timer_gettime(timer, &setting));
+    long left = setting.it_value.tv_sec * SECOND + setting.it_value.tv_nsec;
+    CHECK_LE(before + left, deadline_ms * MS);
+    CHECK_GE(clock_ns(CLOCK_THREAD_CPUTIME_ID) + left, deadline_ms * MS);
+    OK(timer_delete(timer));
+}
+
+CASE(timer_agrees_with_a_threads_cpu_clock)
+{
+    in_thread(await_cpu_time_deadline);
+}
+
 CASE(interval_timers)
 {
     count_signal(SIGALRM, 0);
