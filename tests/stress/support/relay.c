@@ -15,14 +15,14 @@ static int thread_count;
 static sem_t gate;
 static volatile long passed;
 
-/* The first wait on a named FIFO is handed off, so it needs a kernel thread. */
+/* The first wait on the reading end of a named FIFO is handed off, so it needs a kernel thread. */
 void open_links(void)
 {
     for (int i = 0; i < LENGTH(links); i++)
         links[i] = i % 4 == 0   ? open_pipe()
                    : i % 4 == 1 ? open_socket_pair(SOCK_STREAM)
                    : i % 4 == 2 ? open_tcp_pair()
-                                : open_two_way_fifo();
+                                : open_fifo();
     count_signal(SIGUSR1, 0);
 }
 
