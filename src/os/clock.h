@@ -42,6 +42,12 @@ static inline uint64_t time_add(uint64_t a, uint64_t b)
     return a + b < a ? NEVER : a + b;
 }
 
+/* Stops at 0 and at NEVER. */
+static inline uint64_t time_shift(uint64_t time, int64_t by)
+{
+    return by < 0 ? os_elapsed(-by, time) : time_add(time, by);
+}
+
 static inline bool timespec_is_normal(const struct timespec *time)
 {
     return (uint64_t)time->tv_nsec < SECOND;

@@ -59,9 +59,7 @@ uint64_t g_cpu_time(struct g *g)
     int64_t lead = m ? g->clock_lead : 0;
     /* NEVER too if the M has just ended. */
     uint64_t of_m = lead ? os_clock(thread_cpu_clock(m->tid)) : NEVER;
-    uint64_t time = of_m == NEVER ? estimate_cpu_time(g)
-                    : lead < 0    ? os_elapsed(-lead, of_m)
-                                  : of_m + lead;
+    uint64_t time = of_m == NEVER ? estimate_cpu_time(g) : time_shift(of_m, lead);
     /* An estimate may be too high, and the clock must not run backwards. */
     uint64_t reported = g->cpu_time_reported;
     while (time > reported && !atomic_compare_exchange_weak(&g->cpu_time_reported, &reported, time))

@@ -92,7 +92,7 @@ long sys_timer_settime(struct g *, const struct syscall *call)
     if (lead && user_copy(&setting, (void *)call->arg[2], sizeof setting) &&
         sys_read_timeout(call->arg[2] + offsetof(struct itimerspec, it_value), &time) == 0 &&
         time) {
-        time = lead < 0 ? time_add(time, -lead) : os_elapsed(lead, time);
+        time = time_shift(time, -lead);
         setting.it_value = time_to_timespec(max_u64(time, 1)); /* 0 would disarm it */
         real.arg[2] = (long)&setting;
     }
